@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo demo-stereo test lint
+
+install: $(VENV)/.installed
+
+# opencv-python needs libGL, which servers often lack. There the headless build takes its place.
+define install
+	$(BIN)/python -m pip install -e "$(1)"
+	$(BIN)/python -c "import cv2" 2>/dev/null || { \
+		$(BIN)/python -m pip uninstall -y opencv-python && \
+		$(BIN)/python -m pip install --force-reinstall --no-deps opencv-python-headless; }
+	touch $@
+endef
+
+$(BIN)/python:
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and \
+		'evdeblur needs Python 3.11 or newer: make PYTHON=python3.11 ...')"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(call install,.)
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(call install,.[dev])
+	touch $(VENV)/.installed
+
+demo demo-stereo: $(VENV)/.installed
+	$(BIN)/python train.py --config configs/$@.yaml
+	@$(BIN)/python test.py --config configs/$@.yaml --method blurry output=runs/$@/blurry test.pictures=0
+	@$(BIN)/python test.py --config configs/$@.yaml --method edi output=runs/$@/edi test.pictures=0
+	@$(BIN)/python test.py --checkpoint runs/$@/last.safetensors
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
