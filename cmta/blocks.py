@@ -1,0 +1,51 @@
+"""Small layers that every part of CMTA uses."""
+
+import torch
+from torch import Tensor, nn
+
+Pyramid = list[Tensor]
+"""Features at scales s = 0, 1, 2; entry s is (B, widths[s], H / 2^s, W / 2^s)."""
+
+
+def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, size, stride, padding=size // 2)
+
+
+def dconv(inputs: int, outputs: int) -> nn.ConvTranspose2d:
+    """The paper's Dconv 4x4, which doubles height and width."""
+    return nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1)
+
+
+def join(*features: Tensor) -> Tensor:
+    """The paper's ‖: concatenation of channels."""
+    return torch.cat(features, dim=1)
+
+
+class ResBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.conv1 = conv(width, width)
+        self.conv2 = conv(width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv2(self.conv1(x).relu_()).add_(x)
+
+
+class ConvBlock(nn.Sequential):
+    """The paper's 𝒩: a convolution, ReLU, then ResBlocks."""
+
+    def __init__(
+        self, inputs: int, width: int, blocks: int, size: int = 3, stride: int = 1
+    ) -> None:
+        super().__init__(
+            conv(inputs, width, size, stride),
+            nn.ReLU(inplace=True),
+            *(ResBlock(width) for _ in range(blocks)),
+        )
+
+
+class MLP(nn.Sequential):
+    """A two-layer perceptron applied at each pixel."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(conv(width, 2 * width, 1), nn.GELU(), conv(2 * width, width, 1))

@@ -1,0 +1,119 @@
+"""Event-guided Cascaded Inter-frame Temporal Feature Alignment (section 4.3, eq. 6 to 14).
+
+This file aligns one time step to its two neighbours. `CMTA.cascade` puts such steps in order.
+"""
+
+from torch import Tensor, nn
+
+from .attention import ChannelAttention
+from .blocks import MLP, ConvBlock, Pyramid, conv, dconv, join
+from .config import CMTAConfig
+from .dynamic_filter import DynamicFilter
+
+
+class CrossAttention(nn.Module):
+    """Eq. 13 and 14: the query comes from 𝒮, keys and values from T̂."""
+
+    def __init__(self, width: int, heads: int, query_residual: bool) -> None:
+        super().__init__()
+        self.query_residual = query_residual
+        self.w_q, self.w_k, self.w_v = (
+            nn.Sequential(conv(width, width, 1), nn.Conv2d(width, width, 3, 1, 1, groups=width))
+            for _ in range(3)
+        )
+        self.attention = ChannelAttention(heads)
+        self.mlp = MLP(width)
+
+    def forward(self, s: Tensor, t: Tensor) -> Tensor:
+        a = self.attention(self.w_q(s), self.w_k(t), self.w_v(t))  # eq. 13
+        if self.query_residual:
+            a = a + s
+        return self.mlp(a) + a  # eq. 14
+
+
+class ResBlockFusion(nn.Module):
+    """What stands in for the attention in Table 5."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.blocks = ConvBlock(2 * width, width, 2, size=1)
+
+    def forward(self, s: Tensor, t: Tensor) -> Tensor:
+        return self.blocks(join(s, t))
+
+
+class CTFA(nn.Module):
+    """Cross-modal Temporal Feature Alignment at one scale (Fig. 4, right)."""
+
+    def __init__(self, config: CMTAConfig, scale: int) -> None:
+        super().__init__()
+        width, blocks = config.widths[scale], config.align_blocks[scale]
+        self.n_f = ConvBlock(width if scale == 2 else 2 * width, width, 1, size=1)
+        self.n_gf = ConvBlock(3 * width, width, blocks, size=1)
+        self.n_gb = ConvBlock(3 * width, width, blocks, size=1)
+        self.n_h = ConvBlock(2 * width, width, blocks, size=1)
+        self.filter = (
+            DynamicFilter(width, config.filter_size) if config.dynamic_filter else nn.Identity()
+        )
+        self.fuse = (
+            CrossAttention(width, config.heads[scale], config.query_residual)
+            if config.attention
+            else ResBlockFusion(width)
+        )
+
+    def forward(
+        self,
+        previous: Tensor,
+        current: Tensor,
+        following: Tensor,
+        h: Tensor | None,
+        eps_before: Tensor,
+        eps_after: Tensor,
+    ) -> Tensor:
+        """(B, C, H, W) each -> the aligned feature, (B, C, H, W). Scale 2 has no h."""
+        s = self.n_f(current if h is None else join(current, h))  # eq. 10
+        t = self.n_h(  # eq. 11
+            join(
+                self.n_gf(join(previous, current, eps_before)),
+                self.n_gb(join(current, following, eps_after)),
+            )
+        )
+        return self.fuse(s, self.filter(t))  # eq. 12, then 13 and 14
+
+
+class ECITFA(nn.Module):
+    """Aligns one time step from coarse to fine. All time steps share these weights."""
+
+    def __init__(self, config: CMTAConfig) -> None:
+        super().__init__()
+        self.ctfa = nn.ModuleList(CTFA(config, s) for s in range(3))
+        self.dconv = nn.ModuleList(dconv(config.widths[s + 1], config.widths[s]) for s in range(2))
+
+    def forward(
+        self,
+        previous: Pyramid,
+        current: Pyramid,
+        following: Pyramid,
+        eps_before: Pyramid,
+        eps_after: Pyramid,
+    ) -> Pyramid:
+        aligned: Pyramid = []
+        for s in (2, 1, 0):
+            h = self.dconv[s](aligned[0]) if aligned else None  # eq. 6
+            aligned.insert(
+                0,
+                self.ctfa[s](previous[s], current[s], following[s], h, eps_before[s], eps_after[s]),
+            )
+        return aligned
+
+
+class JoinFrames(nn.Module):
+    """What stands in for ECITFA in Ver.1 and Ver.2: a 1x1 convolution of all frames' features."""
+
+    def __init__(self, config: CMTAConfig) -> None:
+        super().__init__()
+        frames = 2 * config.neighbours + 1
+        self.convs = nn.ModuleList(conv(frames * width, width, 1) for width in config.widths)
+
+    def forward(self, *frames: Pyramid) -> Pyramid:
+        return [mix(join(*(frame[s] for frame in frames))) for s, mix in enumerate(self.convs)]
