@@ -1,0 +1,44 @@
+"""St-EDNet's sizes and ablation switches."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class StEDNetConfig:
+    """The defaults are the authors' network."""
+
+    max_disparity: int = 80  # D, in pixels
+    frames: int = 7  # M: sharp frames, from the start of the exposure to its end
+    disp_width: int = 16  # DispNet's channels at full size; they double at each level
+    width: int = 72  # DblrNet's channels
+    stages: int = 6  # DDFE modules
+    groups: int = 6  # channel groups that are warped on their own (eq. 7)
+    rdb_layers: int = 5
+    rdb_growth: int = 48
+    up_width: int = 64  # channels after the pixel shuffle
+    warp: Literal["exact", "released"] = "exact"  # the authors' weights need "released"
+
+    dispnet: bool = True  # Table V
+    dual_path: bool = True  # Table VI
+    bde: bool = True
+    aff: bool = True
+
+    matching: bool = False  # not in the paper: see matching.py
+
+    def __post_init__(self) -> None:
+        least = {"disp_width": 4, "width": 4} | dict.fromkeys(
+            ("max_disparity", "frames", "stages", "groups", "rdb_layers", "rdb_growth", "up_width"),
+            1,
+        )
+        for name, minimum in least.items():
+            if getattr(self, name) < minimum:
+                raise ValueError(f"{name} must be at least {minimum}, not {getattr(self, name)}")
+        if self.frames % 2 == 0:
+            raise ValueError(f"frames must be odd, so that one is the middle, not {self.frames}")
+        if self.width % self.groups:
+            raise ValueError(f"width {self.width} must be a multiple of groups {self.groups}")
+        if not self.dual_path and (self.bde or self.aff):
+            raise ValueError("bde and aff work between two paths: turn both off, or dual_path on")
+        if self.matching and not self.dispnet:
+            raise ValueError("matching is part of DispNet: turn it off, or dispnet on")
