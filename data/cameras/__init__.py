@@ -1,0 +1,1 @@
+"""Files as cameras record them. `open_recording` tells the kinds apart."""

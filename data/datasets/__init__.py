@@ -1,0 +1,1 @@
+"""One loader for each published dataset. docs/datasets.md marks which facts are confirmed."""

@@ -1,0 +1,100 @@
+"""The St-EDNet authors' prepared layout, which StEIC is expected to have once it is published."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from ..errors import UserError
+from ..event_store import IntervalFiles
+from ..events import Events
+from ..files import list_files, subfolder
+from ..hdf5 import Hdf5Events
+from ..images import Array, image_files, read_image
+from ..lazy import Lazy
+from ..recording import Recording, from_files
+from ..settings import Settings
+from ..tables import lines_of
+from . import mvsec
+from .common import by_number, pick, read_arrays, without_gaps
+from .dsec_geometry import DsecGeometry
+
+INTERVALS = 6  # between the seven sharp frames of one blur
+LISTS = {"train": "train.txt", "test": "eval.txt"}
+DATASETS = ("dsec", "mvsec", "steic")
+
+
+class AuthorsSettings(Settings):
+    # The coding of disps/ is unknown, so it is read only if the user states it.
+    disparity_scale: float | None = Field(None, gt=0)  # stored values are pixels times this
+
+
+def is_authors_layout(root: Path) -> bool:
+    return any((root / name).is_file() for name in LISTS.values())
+
+
+def load(root: Path, split: str, dataset: str, settings: AuthorsSettings) -> list[Recording]:
+    """The listed folders that belong to `dataset`. As in their code, a line's text tells which."""
+    listing, recordings = root / LISTS[split], []
+    for number, text in lines_of(listing):
+        line = text.strip().replace("\\", "/").strip("/")
+        kind = next((name for name in DATASETS if name in line.lower()), None)
+        if kind is None or ".." in line.split("/"):
+            raise UserError(
+                f"{listing}, line {number}: {line!r} must be a folder below {root} with dsec, "
+                "mvsec or steic in its path."
+            )
+        if kind == dataset:
+            recordings.append(_sequence(root / line, line.replace("/", "-"), kind, settings))
+    if not recordings:
+        raise UserError(f"{listing} lists no {dataset} folder.")
+    return recordings
+
+
+def _sequence(folder: Path, name: str, kind: str, settings: AuthorsSettings) -> Recording:
+    blurry, events, sharps = (subfolder(folder, part) for part in ("blurry", "events", "sharps"))
+    numbered = by_number(image_files(blurry))
+    frames, starts = without_gaps(numbered, blurry, INTERVALS), sorted(numbered)
+    intervals, truth = by_number(list_files(events, [".h5"])), by_number(image_files(sharps))
+    pick(intervals, range(starts[0], starts[-1] + INTERVALS), events)
+    recording = from_files(
+        name,
+        frames,
+        [(start, start + INTERVALS) for start in starts],
+        IntervalFiles([intervals.get(k) for k in range(starts[-1] + INTERVALS)], _read_events),
+        [pick(truth, range(start, start + INTERVALS + 1), sharps) for start in starts],
+        provenance={"layout": "St-EDNet authors'"},
+    )
+    disparity = None
+    if settings.disparity_scale is not None:
+        disps = subfolder(folder, "disps")
+        maps = by_number(image_files(disps))
+        middle = INTERVALS // 2 if starts[0] + INTERVALS // 2 in maps else 0
+        paths = pick(maps, [start + middle for start in starts], disps)
+        disparity = Lazy(partial(_read_disparity, settings.disparity_scale), paths)
+    return replace(recording, rectify=_event_map(folder, kind), disparity=disparity, stereo=True)
+
+
+def _event_map(folder: Path, kind: str) -> Array:
+    if kind == "dsec":
+        return DsecGeometry(
+            folder.parent / "calibration" / "cam_to_cam.yaml", "authors"
+        ).event_map()
+    if kind == "mvsec":
+        return mvsec.event_map(folder.parent.parent)
+    path = folder / "events" / "rect_map.npy"
+    table = read_arrays(path)[""]
+    if table.ndim != 3 or table.shape[2] != 2:
+        raise UserError(f"{path} has the shape {table.shape}, not (H, W, 2).")
+    return table.astype(np.float32)
+
+
+def _read_events(path: Path) -> Events:
+    return Hdf5Events(path, tuple(f"events/{field}" for field in "txyp")).read(slice(None))
+
+
+def _read_disparity(scale: float, path: Path) -> Array:
+    stored = read_image(path)[..., 0]
+    return np.where(stored > 0, stored / scale, np.nan).astype(np.float32)

@@ -1,0 +1,60 @@
+"""What several loaders need."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import UserError, reading
+from ..files import contents, list_folders, some
+from ..images import Array
+
+
+def descend(root: Path, *wanted: str) -> Path:
+    """`root`, or the one folder in it that holds one of `wanted`, as unpacking often leaves it."""
+    places = [root, *list_folders(root)]
+    found = [place for place in places if any((place / name).exists() for name in wanted)]
+    if root in found or len(found) == 1:
+        return found[0]
+    if found:
+        raise UserError(f"{root} holds several datasets: {some(found)}. Set data.root to one.")
+    raise UserError(f"{root} has no {' or '.join(wanted)}. It holds: {contents(root)}.")
+
+
+def sequence_folders(folder: Path) -> list[Path]:
+    if found := list_folders(folder):
+        return found
+    raise UserError(f"{folder} holds no sequence folders. It holds: {contents(folder)}.")
+
+
+def by_number(paths: Sequence[Path]) -> dict[int, Path]:
+    """Files by the number that their name starts with."""
+    found: dict[int, Path] = {}
+    for path in paths:
+        if not (digits := re.match(r"[0-9]+", path.stem)):
+            raise UserError(f"{path} is not named by a frame number. Move it away.")
+        if (other := found.setdefault(int(digits[0]), path)) != path:
+            raise UserError(f"{other} and {path.name} have the same number. Remove one.")
+    return found
+
+
+def pick(numbered: dict[int, Path], numbers: Sequence[int], folder: Path) -> list[Path]:
+    if missing := [number for number in numbers if number not in numbered]:
+        raise UserError(f"{folder} lacks the files numbered {some(missing)}.")
+    return [numbered[number] for number in numbers]
+
+
+def without_gaps(numbered: dict[int, Path], folder: Path, stride: int = 1) -> list[Path]:
+    return pick(numbered, range(min(numbered), max(numbered) + 1, stride), folder)
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """An npz file's arrays, or an npy file's one array under the name ""."""
+    with reading(path, "a numpy file"), path.open("rb") as file:
+        loaded = np.load(file, allow_pickle=False)
+        return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+
+
+def describe_arrays(arrays: dict[str, Array]) -> str:
+    return some([f"{name or 'one array'} {a.shape} {a.dtype}" for name, a in arrays.items()])

@@ -1,0 +1,122 @@
+"""DSEC as it is downloaded: the merged zips, apart or unpacked together, or per sequence."""
+
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from ..errors import UserError
+from ..files import contents, list_folders
+from ..hdf5 import Hdf5Events, read_array
+from ..images import Array, Image, image_files, read_disparity, read_image
+from ..lazy import Lazy
+from ..tables import lines_of, parse_time
+from .common import by_number, pick
+from .dsec_geometry import DsecGeometry, GeometryName
+from .video import SharpVideo
+
+Baseline = Literal["large", "small"]
+
+
+def _zurich(**parts: str) -> list[str]:
+    return [f"zurich_city_{n[1:]}_{letter}" for n, letters in parts.items() for letter in letters]
+
+
+NIGHT = _zurich(_03="a", _09="abcde", _10="ab")
+
+# The authors' split is unpublished. This one is ours: the first six are seen in their test videos.
+TEST = [
+    "interlaken_00_c", "interlaken_00_g", *_zurich(_00="b", _01="c", _04="cf"),
+    "thun_00_a", *_zurich(_05="b", _08="a", _11="a"),
+]  # fmt: skip
+TRAIN = [
+    *(f"interlaken_00_{letter}" for letter in "def"),
+    *_zurich(_00="a", _01="abdef", _02="abcde", _04="abde", _05="a", _06="a", _07="a", _11="bc"),
+]
+SPLITS = {"train": TRAIN, "test": TEST}
+
+
+def _places(root: Path, sequence: str) -> list[tuple[Path, str]]:
+    """Folders that may hold parts of a sequence, each with the prefix that the parts have there."""
+    parents = [root, *list_folders(root)]
+    homes = [p / sequence for p in parents if (p / sequence).is_dir()]
+    homes += [root] if root.resolve().name == sequence else []
+    flat = [p for p in parents if any(p.glob(f"{sequence}_*"))]
+    return [(home, "") for home in homes] + [(place, f"{sequence}_") for place in homes + flat]
+
+
+def find_sequences(root: Path) -> dict[str, str]:
+    """The daytime sequences in a download, each with its split."""
+    found = {
+        name: split for split, names in SPLITS.items() for name in names if _places(root, name)
+    }
+    if not found:
+        raise UserError(
+            f"{root} holds none of DSEC's 33 daytime training sequences, such as {TEST[0]}. "
+            f"It holds: {contents(root)}."
+        )
+    return found
+
+
+def _find(root: Path, sequence: str, *names: str) -> Path | None:
+    paths = (
+        place / f"{prefix}{name}" for name in names for place, prefix in _places(root, sequence)
+    )
+    return next((path for path in paths if path.exists()), None)
+
+
+def _need(root: Path, sequence: str, *names: str) -> Path:
+    if (path := _find(root, sequence, *names)) is None:
+        raise UserError(f"{root} has no {names[0]} (or {sequence}_{names[1]}) for {sequence}.")
+    return path
+
+
+def read_sequence(
+    root: Path, name: str, baseline: Baseline, geometry_name: GeometryName
+) -> SharpVideo:
+    """cam1's frames with the events of cam3 (large baseline) or cam0 (small)."""
+    side, need = "right" if baseline == "large" else "left", partial(_need, root, name)
+    calibration = need("calibration/cam_to_cam.yaml", "cam_to_cam.yaml")
+    geometry = DsecGeometry(calibration, geometry_name)
+
+    stamps = need("images/timestamps.txt", "image_timestamps.txt")
+    times = [parse_time(text.strip(), f"{stamps}, line {n}") for n, text in lines_of(stamps)]
+    folder = need("images/left/rectified", "images_rectified_left")
+    numbered = by_number(image_files(folder))
+    frames = pick(numbered, range(len(times)), folder)
+    if len(numbered) > len(times):
+        raise UserError(
+            f"{stamps} has {len(times)} times for {len(numbered)} frames. Is it cut off?"
+        )
+
+    path = need(f"events/{side}/events.h5", f"events_{side}/events.h5")
+    offset = read_array(path, "t_offset").item()
+    events = Hdf5Events(path, tuple(f"events/{f}" for f in "txyp"), (), offset, "ms_to_idx")
+    if geometry_name == "authors":
+        rectify = geometry.event_map()
+    else:
+        rectify = read_array(path.with_name("rectify_map.h5"), "rectify_map").astype("f4")
+
+    disparity = None
+    # The small baseline's disparities are negative, and no table uses them.
+    if baseline == "large" and (maps := _find(root, name, "disparity/image", "disparity_image")):
+        known = by_number(image_files(maps))
+        pick(known, range(0, max(known) + 1, 2), maps)
+        # Every second frame has a map; the others take that of the frame before.
+        paths = [known.get(k - k % 2) for k in range(len(times))]
+        disparity = Lazy(partial(_read_disparity, geometry), paths)
+    return SharpVideo(
+        name, Lazy(partial(_read_frame, geometry), frames), times, 1, events, rectify, disparity
+    )
+
+
+def _read_frame(geometry: DsecGeometry, path: Path) -> Image:
+    frame = read_image(path)
+    if frame.shape[:2] != geometry.frame_size:
+        raise UserError(
+            f"{path} has the shape {frame.shape[:2]}, its calibration {geometry.frame_size}."
+        )
+    return geometry.warp_frame(frame)
+
+
+def _read_disparity(geometry: DsecGeometry, path: Path | None) -> Array | None:
+    return None if path is None else geometry.warp_disparity(read_disparity(path))

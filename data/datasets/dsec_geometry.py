@@ -1,0 +1,103 @@
+"""Pairing DSEC's left frame camera with an event camera, from `cam_to_cam.yaml`.
+
+From left to right the cameras are cam0 (events), cam1 (frames), cam2 (frames), cam3 (events).
+Both geometries bring frames and events to the rectified event cameras' 640x480 intrinsics. They
+differ by about 5.6 rows, so they must never be mixed.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+
+from ..errors import reading
+from ..images import Array, Image
+from ..yaml_files import read_yaml
+
+GeometryName = Literal["authors", "dsec"]
+"""`authors`: St-EDNet's, which their weights expect; cam3 only. `dsec`: that of `rectify_map`."""
+
+
+def _matrix(camera: dict[str, Any]) -> Array:
+    fx, fy, cx, cy = camera["camera_matrix"]
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
+
+
+def _project(matrix: Array, points: Array) -> Array:
+    """(3, 3) and (..., 3) -> (..., 2)."""
+    seen = points @ matrix.T
+    return seen[..., :2] / seen[..., 2:]
+
+
+class DsecGeometry:
+    def __init__(self, path: Path, name: GeometryName) -> None:
+        content = read_yaml(path)
+        with reading(path, "DSEC's cam_to_cam.yaml"):
+            cameras = content["intrinsics"]
+            e = {key: np.array(value, np.float64) for key, value in content["extrinsics"].items()}
+            self.size = tuple(cameras["camRect0"]["resolution"][::-1])
+            self.frame_size = tuple(cameras["camRect1"]["resolution"][::-1])
+            self.k_event, k_frame = _matrix(cameras["camRect0"]), _matrix(cameras["camRect1"])
+            self.k_raw, self.distortion = (
+                _matrix(cameras["cam3"]),
+                cameras["cam3"]["distortion_coeffs"],
+            )
+            self.q = np.array(content["disparity_to_depth"]["cams_12"], np.float64)
+            if name == "authors":
+                # Their code has these two rotations in the wrong order, which costs about 0.1 px.
+                self.turn_frame, self.turn_events = np.eye(3), e["T_32"][:3, :3].T @ e["R_rect2"]
+            else:
+                self.turn_frame = e["R_rect0"] @ e["T_10"][:3, :3].T @ e["R_rect1"].T
+                self.turn_events = e["R_rect3"]
+            cam1_to_cam3 = e["T_32"] @ e["T_21"]
+            self.to_cam3 = np.column_stack(
+                [cam1_to_cam3[:3, :3] @ e["R_rect1"].T, cam1_to_cam3[:3, 3]]
+            )
+            self.homography = self.k_event @ self.turn_frame @ np.linalg.inv(k_frame)
+
+    def rectify_points(self, raw: Array) -> Array:
+        """cam3's raw pixels (..., 2) -> the common view."""
+        k1, k2, p1, p2 = self.distortion
+        seen_x, seen_y = np.moveaxis((raw - self.k_raw[:2, 2]) / np.diag(self.k_raw)[:2], -1, 0)
+        x, y = seen_x, seen_y
+        for _ in range(20):  # inverts the radial-tangential model; OpenCV 4 and 5 stop at 5 rounds
+            r2 = x * x + y * y
+            radial = 1 + k1 * r2 + k2 * r2 * r2
+            x, y = (
+                (seen_x - 2 * p1 * x * y - p2 * (r2 + 2 * x * x)) / radial,
+                (seen_y - 2 * p2 * x * y - p1 * (r2 + 2 * y * y)) / radial,
+            )
+        return _project(self.k_event @ self.turn_events, np.stack([x, y, np.ones_like(x)], axis=-1))
+
+    def event_map(self) -> Array:
+        """(H, W, 2): where each raw pixel of cam3 lies in the common view."""
+        rows, columns = np.indices(self.size)
+        return self.rectify_points(np.stack([columns, rows], axis=-1)).astype(np.float32)
+
+    def warp_frame(self, frame: Image) -> Image:
+        """A rectified cam1 frame in the common view. Halving at the end avoids aliasing."""
+        height, width = self.size
+        doubled = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ self.homography
+        large = cv2.warpPerspective(frame, doubled, (2 * width, 2 * height), flags=cv2.INTER_LINEAR)
+        return cv2.resize(large, (width, height), interpolation=cv2.INTER_AREA).reshape(
+            height, width, -1
+        )
+
+    def warp_disparity(self, disparity: Array) -> Array:
+        """cam1-to-cam2 disparity (NaN where unknown) -> cam1-to-cam3 disparity in the common view.
+
+        Each known pixel is lifted to its point in space and projected into both cameras.
+        """
+        rows, columns = np.indices(self.size)
+        pixels = np.stack([columns, rows, np.ones_like(rows)], axis=-1)
+        u, v = (
+            np.rint(_project(np.linalg.inv(self.homography), pixels)).astype(int).transpose(2, 0, 1)
+        )
+        inside = (u >= 0) & (u < disparity.shape[1]) & (v >= 0) & (v < disparity.shape[0])
+        d = np.where(inside, disparity[v * inside, u * inside], np.nan)
+        lifted = np.stack([u, v, d, np.ones_like(d)], axis=-1) @ self.q.T
+        points = lifted / lifted[..., 3:]
+        in_frame = _project(self.k_event @ self.turn_frame, points[..., :3])
+        in_events = _project(self.k_event @ self.turn_events, points @ self.to_cam3.T)
+        return (in_frame - in_events)[..., 0].astype(np.float32)

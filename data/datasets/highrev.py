@@ -1,0 +1,107 @@
+"""HighREV: REFID's 11+1 release, and the NTIRE single-image release."""
+
+import itertools
+from collections import defaultdict
+from pathlib import Path
+
+from ..errors import UserError
+from ..event_store import IntervalFiles
+from ..events import Events
+from ..files import list_files, partners, some, subfolder
+from ..images import IMAGE_SUFFIXES, image_files
+from ..recording import Recording, from_files
+from .common import (
+    by_number,
+    descend,
+    describe_arrays,
+    pick,
+    read_arrays,
+    sequence_folders,
+    without_gaps,
+)
+
+REACH = 5  # a blur is the mean of sharp frames c - 5 to c + 5
+
+
+def load(root: Path, split: str) -> list[Recording]:
+    """NTIRE publishes no truth for its test set, so its `val` is our test split."""
+    names = ("train",) if split == "train" else ("test", "val")
+    root = descend(root, "train", "test", "val")
+    if split != "train" and (root / "val" / "blur").is_dir():
+        names = ("val",)
+    folder = subfolder(root, *names)
+    if (folder / "blur").is_dir():
+        return _ntire(folder)
+    return [_refid(sequence) for sequence in sequence_folders(folder)]
+
+
+def read_events(path: Path) -> Events:
+    arrays = read_arrays(path)
+    if not {"timestamp", "x", "y", "polarity"} <= arrays.keys():
+        raise UserError(
+            f"{path} needs timestamp, x, y, polarity; it has {describe_arrays(arrays)}."
+        )
+    row, column = arrays["x"], arrays["y"]  # in both releases, the stored x is the row
+    return Events.of(arrays["timestamp"], column, row, arrays["polarity"], path)
+
+
+def _refid(folder: Path) -> Recording:
+    blur, gt, event = (subfolder(folder, name) for name in ("blur", "gt", "event"))
+    blurry = by_number(image_files(blur))
+    centres = sorted(blurry)
+    gaps = [b - a for a, b in itertools.pairwise(centres)] or [12]
+    stride = 14 if all(gap % 14 == 0 for gap in gaps) else 12
+    if any(gap % stride for gap in gaps):
+        raise UserError(f"{blur}: frame numbers should step by 12 or 14, but are {some(centres)}.")
+    intervals = by_number(list_files(event, [".npz"]))
+    pick(intervals, [k for c in centres for k in range(c - REACH, c + REACH)], event)
+    return from_files(
+        folder.name,
+        without_gaps(blurry, blur, stride),
+        [(c - REACH, c + REACH) for c in centres],
+        IntervalFiles([intervals.get(k) for k in range(centres[-1] + REACH)], read_events),
+        [[path] for path in pick(by_number(image_files(gt)), centres, gt)],
+        provenance={"release": f"REFID 11+{stride - 11}"},
+    )
+
+
+def _ntire(folder: Path) -> list[Recording]:
+    frames, event = image_files(folder / "blur"), subfolder(folder, "event")
+    sharp = dict(
+        zip(frames, partners(frames, subfolder(folder, "sharp"), IMAGE_SUFFIXES), strict=True)
+    )
+    parts: dict[str, dict[int, Path]] = defaultdict(dict)
+    for path in list_files(event, [".npz"]):
+        frame, _, number = path.stem.rpartition("_")
+        if not number.isdigit():
+            raise UserError(f"{path} is not named <sequence>_<frame>_<part>.npz.")
+        parts[frame][int(number)] = path
+    if orphans := sorted(parts.keys() - {path.stem for path in frames}):
+        raise UserError(f"{folder / 'blur'} lacks the frames {some(orphans)}, which have events.")
+    # Every frame has the same parts. The last one lies outside the exposure.
+    numbers = sorted({number for found in parts.values() for number in found})
+    if (used := len(numbers) - 1) < 1:
+        raise UserError(
+            f"{event} needs several <sequence>_<frame>_<part>.npz files for each frame."
+        )
+    sequences = defaultdict(list)
+    for path in frames:
+        sequences[path.stem.rpartition("_")[0]].append(path)
+    return [
+        from_files(
+            name,
+            paths,
+            [(k * used, (k + 1) * used) for k in range(len(paths))],
+            IntervalFiles(
+                [
+                    f
+                    for p in paths
+                    for f in pick(parts[p.stem], numbers, event / f"{p.stem}_*")[:-1]
+                ],
+                read_events,
+            ),
+            [[sharp[path]] for path in paths],
+            provenance={"release": "NTIRE single-image"},
+        )
+        for name, paths in sequences.items()
+    ]

@@ -1,0 +1,111 @@
+"""MVSEC's indoor flights as HDF5: the left camera's frames with the right camera's events."""
+
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..errors import UserError, reading
+from ..files import contents, list_files, list_folders
+from ..hdf5 import Hdf5Events, read_array
+from ..images import Array, Image
+from ..lazy import Lazy
+from ..yaml_files import read_yaml
+from .video import SharpVideo
+
+# The paper does not name its test flight. Only the second is long enough for its 442 pairs.
+SPLITS = {"train": [f"indoor_flying{k}" for k in (1, 3, 4)], "test": ["indoor_flying2"]}
+DEPTH_GAP = 0.05  # seconds: a depth map further than one of its periods from a frame is not used
+
+
+def _find(root: Path, name: str) -> Path | None:
+    """A file in `root`, or up to two folders below it."""
+    places = [root, *(p for folder in list_folders(root) for p in (folder, *list_folders(folder)))]
+    return next(
+        (p for place in places for p in list_files(place, [Path(name).suffix]) if p.name == name),
+        None,
+    )
+
+
+def _calibration_file(root: Path, name: str) -> Path:
+    if (path := _find(root, name)) is None:
+        raise UserError(f"{root} has no {name}. Unpack indoor_flying_calib.zip there.")
+    return path
+
+
+def find_sequences(root: Path) -> dict[str, str]:
+    """The flights in a download, each with its split."""
+    found = {
+        n: split for split, names in SPLITS.items() for n in names if _find(root, f"{n}_data.hdf5")
+    }
+    if not found:
+        raise UserError(f"{root} has no indoor_flying<N>_data.hdf5. It holds: {contents(root)}.")
+    return found
+
+
+def event_map(root: Path) -> Array:
+    """(H, W, 2): where each raw pixel of the right camera lies in the rectified view."""
+    planes = []
+    for axis in "xy":
+        path = _calibration_file(root, f"indoor_flying_right_{axis}_map.txt")
+        with reading(path, "a table of numbers"):
+            planes.append(np.loadtxt(path, np.float32, encoding="utf-8-sig"))
+    if planes[0].shape != planes[1].shape:
+        raise UserError(f"{path} and the x map beside it differ in size. Is one cut off?")
+    return np.stack(planes, axis=-1)
+
+
+class MvsecGeometry:
+    def __init__(self, root: Path) -> None:
+        path = _calibration_file(root, "camchain-imucam-indoor_flying.yaml")
+        content = read_yaml(path)
+        with reading(path, "MVSEC's camchain"):
+            left = content["cam0"]
+            fx, fy, cx, cy = left["intrinsics"]
+            self.frame_maps = cv2.fisheye.initUndistortRectifyMap(
+                np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64),
+                np.array(left["distortion_coeffs"], np.float64),
+                np.array(left["rectification_matrix"], np.float64),
+                np.array(left["projection_matrix"], np.float64)[:, :3].copy(),
+                tuple(left["resolution"]),
+                cv2.CV_32FC1,
+            )
+            self.focal_baseline = -content["cam1"]["projection_matrix"][0][3]
+
+    def warp_frame(self, frame: Array) -> Image:
+        return cv2.remap(frame, self.frame_maps[0], self.frame_maps[1], cv2.INTER_LINEAR)[..., None]
+
+    def disparity(self, depth: Array) -> Array:
+        """From rectified depth in metres."""
+        return (self.focal_baseline / np.where(depth > 0, depth, np.nan)).astype(np.float32)
+
+
+def read_sequence(root: Path, name: str) -> SharpVideo:
+    data, geometry = _find(root, f"{name}_data.hdf5"), MvsecGeometry(root)
+    assert data is not None
+    times = read_array(data, "davis/left/image_raw_ts")
+    disparity = None
+    if truth := _find(root, f"{name}_gt.hdf5"):
+        gaps = np.abs(read_array(truth, "davis/left/depth_image_rect_ts") - times[:, None])
+        nearest = [int(row.argmin()) if row.min() <= DEPTH_GAP else None for row in gaps]
+        disparity = Lazy(partial(_read_disparity, truth, geometry), nearest)
+    return SharpVideo(
+        name=name,
+        frames=Lazy(partial(_read_frame, data, geometry), range(len(times))),
+        times=times.tolist(),
+        microseconds=1_000_000,
+        events=Hdf5Events(data, ("davis/right/events",), (2, 0, 1, 3)),
+        rectify=event_map(root),
+        disparity=disparity,
+    )
+
+
+def _read_frame(path: Path, geometry: MvsecGeometry, index: int) -> Image:
+    return geometry.warp_frame(read_array(path, "davis/left/image_raw", index))
+
+
+def _read_disparity(path: Path, geometry: MvsecGeometry, index: int | None) -> Array | None:
+    if index is None:
+        return None
+    return geometry.disparity(read_array(path, "davis/left/depth_image_rect", index))

@@ -1,0 +1,43 @@
+"""A stereo benchmark that `evdeblur prepare` wrote: plain recordings under train/ and test/."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError, reading
+from ..files import contents, some
+from ..plain import read_plain
+from ..recording import Recording
+
+FORMAT_VERSION = 1
+MANIFEST = "prepared.json"  # written first; it lists every sequence that the benchmark must have
+
+
+def read_manifest(root: Path) -> dict[str, Any]:
+    with reading(root / MANIFEST, "the list of prepared sequences"):
+        manifest = json.loads((root / MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise UserError(f"{root} was prepared by a newer evdeblur. Upgrade to read it.")
+        return {
+            "provenance": dict(manifest["provenance"]),
+            "sequences": dict(manifest["sequences"]),
+        }
+
+
+def load(root: Path, split: str, dataset: str) -> list[Recording]:
+    command = f"evdeblur prepare {dataset} DOWNLOAD -o datasets/{dataset}"
+    if not (root / MANIFEST).exists():
+        raise UserError(
+            f"{root} is not a prepared benchmark (it holds: {contents(root)}). The download has "
+            f"no blurry frames: run `{command}`, and set data.root to its output."
+        )
+    manifest = read_manifest(root)
+    if (found := manifest["provenance"].get("dataset")) != dataset:
+        raise UserError(f"{root} was prepared as {found}, but data.name is {dataset}.")
+    names = [name for name, its_split in manifest["sequences"].items() if its_split == split]
+    if unfinished := [name for name in names if not (root / split / name).is_dir()]:
+        raise UserError(
+            f"{root / split} lacks {some(unfinished)}. Run the same `evdeblur prepare` again to "
+            "finish."
+        )
+    return [read_plain(root / split / name) for name in names]

@@ -1,0 +1,168 @@
+"""`Recording`: what every loader makes, and all that the rest of the project knows of data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import UserError
+from .events import Events, EventSource, Time
+from .homography import voxelise_through
+from .images import Array, Image, image_size, read_image
+from .lazy import Lazy
+from .voxel import Encoding, Window, normalise, voxelise
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One sequence of blurry frames with events. Sequences may be lazy; all of it pickles."""
+
+    name: str
+    names: Sequence[str]  # of the frames, without a suffix
+    size: tuple[int, int]  # (H, W) of every frame
+    frames: Sequence[Image]
+    exposures: Sequence[tuple[Time, Time]]  # on the events' clock
+    events: EventSource | None  # None if there are only `grids`
+    sharp: Sequence[Sequence[Image]] | None = None  # for each exposure, `sharp_count` of them
+    sharp_count: int = 1  # odd: the middle alone, or evenly from the exposure's start to its end
+    disparity: Sequence[Array | None] | None = None  # (H, W) pixels, NaN where unknown
+    rectify: Array | None = None  # (sensor H, sensor W, 2): each raw pixel's (x, y) in the frame
+    homography: Array | None = None  # (3, 3), from sensor pixels to frame pixels
+    sensor: tuple[int, int] | None = None  # the sensor's (H, W) under a homography, if known
+    grids: Sequence[Array] | None = None  # stored voxel grids, (C, H, W)
+    stereo: bool = False  # the event camera stands beside the frame camera
+    provenance: dict[str, Any] = field(default_factory=dict)  # how it was made; goes into results
+
+    def __post_init__(self) -> None:
+        for part in ("frames", "exposures", "sharp", "disparity", "grids"):
+            if (items := getattr(self, part)) is not None and len(items) != len(self.names):
+                raise UserError(
+                    f"{self.name} has {len(self.names)} frames but {len(items)} {part}."
+                )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def whole(self) -> Window:
+        return Window(0, 0, *self.size)
+
+    def label(self, index: int) -> str:
+        return f"{self.name}/{self.names[index]}"
+
+    def frame(self, index: int) -> Image:
+        return self._sized(self.frames[index], index, "frame")
+
+    def has_truth(self, count: int) -> bool:
+        """Whether `count` evenly spaced sharp frames can be picked from those of each exposure."""
+        return count == 1 or (self.sharp_count > 1 and (self.sharp_count - 1) % (count - 1) == 0)
+
+    def truth(self, index: int, count: int = 1) -> list[Image]:
+        """`count` sharp frames across the exposure if it has them, and else the middle one."""
+        if self.sharp is None:
+            raise UserError(f"{self.name} has no sharp frames, which training and testing need.")
+        stored, last = self.sharp[index], self.sharp_count - 1
+        spread = count > 1 and self.has_truth(count)
+        chosen = range(0, last + 1, last // (count - 1)) if spread else [last // 2]
+        return [self._sized(stored[k], index, "sharp frame") for k in chosen]
+
+    def true_disparity(self, index: int) -> Array | None:
+        disparity = None if self.disparity is None else self.disparity[index]
+        return None if disparity is None else self._sized(disparity, index, "disparity map")
+
+    def exposure_events(self, index: int) -> Events:
+        """The events of one exposure, in sensor pixels. Any outside the sensor are an error."""
+        if self.events is None:
+            raise UserError(f"{self.name} has stored voxel grids, but this needs raw events.")
+        events = self.events.between(*self.exposures[index])
+        size = self.sensor_size()
+        if size is not None and len(events):
+            x, y = (events.x.min(), events.x.max()), (events.y.min(), events.y.max())
+            if min(x[0], y[0]) <= -1 or x[1] >= size[1] or y[1] >= size[0]:
+                raise UserError(
+                    f"{self.label(index)}: events lie outside the {size[1]}x{size[0]} frame (x "
+                    f"from {x[0]} to {x[1]}, y from {y[0]} to {y[1]}). If x and y are swapped, "
+                    "`evdeblur check` will tell; a sensor of another size needs a homography."
+                )
+        return events
+
+    def sensor_size(self) -> tuple[int, int] | None:
+        if self.rectify is not None:
+            return self.rectify.shape[0], self.rectify.shape[1]
+        return self.size if self.homography is None else self.sensor
+
+    def grid(self, index: int, encoding: Encoding, window: Window | None = None) -> Array:
+        """The voxel grid of one exposure in the frame's pixels, (C, H, W) float32."""
+        window = window or self.whole
+        if self.grids is not None:
+            return normalise(self._stored_grid(index, encoding, window), encoding)
+        return normalise(
+            self.voxelise(self.exposure_events(index), index, encoding, window), encoding
+        )
+
+    def plain_grid(self, index: int, bins: int) -> Array:
+        """The whole unnormalised grid in one interval; a stored grid keeps its own bins."""
+        return self.grid(
+            index, Encoding(bins=bins if self.grids is None else len(self.grids[index]))
+        )
+
+    def polarity_sum(self, index: int) -> Array:
+        """(H, W), over the exposure."""
+        return self.plain_grid(index, 1).sum(0)
+
+    def voxelise(self, events: Events, index: int, encoding: Encoding, window: Window) -> Array:
+        """The unnormalised grid of events that were read already."""
+        start, end = self.exposures[index]
+        if self.homography is not None:
+            return voxelise_through(self.homography, events, start, end, window, encoding)
+        return voxelise(events, start, end, window, encoding, self.rectify)
+
+    def _stored_grid(self, index: int, encoding: Encoding, window: Window) -> Array:
+        assert self.grids is not None
+        grid = self.grids[index]
+        if encoding.intervals != 1 or grid.shape != (encoding.bins, *self.size):
+            raise UserError(
+                f"{self.label(index)}: the stored voxel grid has shape {grid.shape}, but the frame "
+                f"and events.intervals={encoding.intervals} events.bins={encoding.bins} need "
+                f"{(encoding.channels, *self.size)} in one interval. Match them, or use raw events."
+            )
+        return np.ascontiguousarray(window.cut(grid.transpose(1, 2, 0)).transpose(2, 0, 1), "f4")
+
+    def _sized(self, image: Array, index: int, what: str) -> Array:
+        if image.shape[:2] != self.size:
+            raise UserError(
+                f"{self.label(index)}: the {what} is {image.shape[1]}x{image.shape[0]}, but the "
+                f"first frame is {self.size[1]}x{self.size[0]}. All must have one size."
+            )
+        return image
+
+
+def from_files(
+    name: str,
+    frames: list[Path],
+    exposures: Sequence[tuple[Time, Time]],
+    events: EventSource | None,
+    sharp: Sequence[Sequence[Path]] | None = None,
+    provenance: dict[str, Any] | None = None,
+) -> Recording:
+    """A recording whose frames, and truth if it has any, are image files."""
+    size = image_size(frames[0])
+    for path in frames[1:]:
+        if (other := image_size(path)) != size:
+            raise UserError(
+                f"{path} is {other[1]}x{other[0]}, but {frames[0].name} is {size[1]}x{size[0]}. "
+                "All frames must have one size."
+            )
+    return Recording(
+        name=name,
+        names=[path.stem for path in frames],
+        size=size,
+        frames=Lazy(read_image, frames),
+        exposures=exposures,
+        events=events,
+        sharp=[Lazy(read_image, paths) for paths in sharp] if sharp else None,
+        sharp_count=len(sharp[0]) if sharp else 1,
+        provenance=provenance or {},
+    )

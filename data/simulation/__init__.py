@@ -1,0 +1,1 @@
+"""Blur, events and truth, from photographs or from sharp high-rate frames."""

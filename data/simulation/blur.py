@@ -1,0 +1,55 @@
+"""Frames between frames, and blur as their mean."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ..images import Array, Image, quantise, to_grey
+
+_SMALLEST = 32  # pixels a side that DIS flow needs for its pyramid
+
+
+def mean_frame(frames: Sequence[Image]) -> Image:
+    """The mean of integer images, rounded to the nearest value."""
+    total = np.zeros(frames[0].shape, np.uint64)
+    for frame in frames:
+        total += frame
+    return ((total + len(frames) // 2) // len(frames)).astype(frames[0].dtype)
+
+
+def interpolate(first: Image, second: Image, count: int) -> list[Image]:
+    """`count` evenly spaced frames between two, by OpenCV's DIS optical flow in both directions."""
+    if not count:
+        return []
+    forward, backward = _flow(first, second), _flow(second, first)
+    grid = np.indices(first.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
+    frames = []
+    for k in range(1, count + 1):
+        t = k / (count + 1)
+        blend = (1 - t) * _carry(first, forward, t, grid) + t * _carry(
+            second, backward, 1 - t, grid
+        )
+        frames.append(np.rint(blend).astype(first.dtype).reshape(first.shape))
+    return frames
+
+
+def _flow(source: Image, target: Image) -> Array:
+    height, width = source.shape[:2]
+    padding = ((0, max(_SMALLEST - height, 0)), (0, max(_SMALLEST - width, 0)))
+    a, b = (np.pad(quantise(to_grey(image)), padding, "edge") for image in (source, target))
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    return solver.calc(a, b, None)[:height, :width]  # type: ignore[call-overload]
+
+
+def _carry(image: Image, flow: Array, share: float, grid: Array) -> Array:
+    """Move `image` by a share of its flow: for each pixel, solve p + share x flow(p) = pixel."""
+    source = grid
+    for _ in range(3):
+        source = grid - share * _sample(flow, source)
+    return _sample(image.astype(np.float32), source)
+
+
+def _sample(image: Array, places: Array) -> Array:
+    x, y = places[..., 0], places[..., 1]
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,238 @@
+"""Text tables of events and exposures, as programs and spreadsheets save them.
+
+A table may start with title lines and a header, separate its cells by commas, semicolons, tabs or
+spaces, and hold blank rows and `#` comments. Unless commas separate, a comma may be a decimal mark.
+"""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from .errors import UserError, reading
+from .event_store import BLOCK
+from .events import FIELDS, Events, Time
+
+Line = tuple[int, str]  # its number, from 1, and its text
+
+_DELIMITERS = ("\t", ";", ",", "|", None)  # None: any run of spaces
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_UNIT = re.compile(r"\s*(\(.*?\)|\[.*?\]|@\w+)|[_ ](s|ms|us|µs|ns|px)\b")
+_EXPOSURE_FIELDS = {
+    **dict.fromkeys(("file", "filename", "name", "frame", "image", "path"), "file"),
+    **dict.fromkeys(("start", "begin", "starttime", "tstart", "exposurestart"), "start"),
+    **dict.fromkeys(("end", "stop", "endtime", "tend", "exposureend"), "end"),
+}
+_MOST_TITLE_LINES = 100
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str | None
+    columns: dict[str, int]  # empty without a header
+    width: int  # cells in the header
+
+
+def lines_of(path: Path) -> Iterator[Line]:
+    """The lines that hold anything but separators."""
+    with reading(path, "text"), path.open(encoding="utf-8-sig") as file:
+        for number, text in enumerate(file, 1):
+            if text.strip(' \t\r\n,;|"\x1a\xa0'):
+                yield number, text.rstrip("\r\n\x1a").replace("\N{MINUS SIGN}", "-")
+
+
+def _cells(text: str, delimiter: str | None) -> list[str]:
+    text = text if delimiter else " ".join(text.split())
+    row = next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _header(text: str, aliases: Mapping[str, str], needed: set[str]) -> _Layout | None:
+    bare = _UNIT.sub("", text.lower().lstrip("#% "))
+    for delimiter in _DELIMITERS:
+        names = [aliases.get(re.sub(r"[\W_]", "", cell)) for cell in _cells(bare, delimiter)]
+        if all(names.count(field) == 1 for field in needed):
+            return _Layout(delimiter, {n: k for k, n in enumerate(names) if n}, len(names))
+    return None
+
+
+def _body(
+    path: Path, aliases: Mapping[str, str], needed: set[str], is_row: Callable[[list[str]], bool]
+) -> tuple[_Layout, Iterator[Line]]:
+    """Skip titles, read the header if there is one, and find the delimiter from the first row."""
+    lines, header = lines_of(path), None
+    skipped: list[Line] = []
+    for number, text in islice(lines, _MOST_TITLE_LINES):
+        if found := _header(text, aliases, needed):
+            header, skipped = found, []
+        elif not text.lstrip().startswith(("#", "%")):
+            for delimiter in _DELIMITERS:
+                if is_row(_cells(text, delimiter)):
+                    if header and skipped and re.search(r"\d", skipped[0][1]):
+                        raise UserError(
+                            f"{path}, line {skipped[0][0]}: {skipped[0][1]!r} is no row."
+                        )
+                    layout = _Layout(
+                        delimiter, *((header.columns, header.width) if header else ({}, 0))
+                    )
+                    rest = (line for line in lines if not line[1].lstrip().startswith(("#", "%")))
+                    return layout, chain([(number, text)], rest)
+            skipped.append((number, text))
+    if skipped:
+        raise UserError(
+            f"{path} has no row of {', '.join(dict.fromkeys(aliases.values()))}. "
+            f"Line {skipped[-1][0]} is {skipped[-1][1][:80]!r}."
+        )
+    return header or _Layout(None, {}, 0), iter(())
+
+
+def parse_time(cell: str, where: str) -> Time:
+    """An integer stays one."""
+    if not _NUMBER.fullmatch(cell) or not math.isfinite(value := float(cell.replace(",", "."))):
+        raise UserError(f"{where}: {cell!r} is not a number. Write plain digits, like 1234.5.")
+    if abs(value) >= 2**63:
+        raise UserError(f"{where}: {cell} is too large to be a time.")
+    return int(cell) if cell.lstrip("+-").isdigit() else value
+
+
+def _refuse_thousands(cells: list[str], path: Path) -> None:
+    with_comma = [cell for cell in cells if "," in cell]
+    if with_comma and all(_THOUSANDS.fullmatch(cell) for cell in with_comma):
+        raise UserError(
+            f"{path}: the comma in {with_comma[0]} may mark decimals or thousands. "
+            "Write a decimal point, and no thousands separator."
+        )
+
+
+def _numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def read_event_table(path: Path) -> Iterator[Events]:
+    """The file's events in blocks. Without a header the columns are t, x, y, p."""
+    layout, lines = _body(path, FIELDS, set("txyp"), lambda cells: _numbers(cells) >= 3)
+    while block := list(islice(lines, BLOCK)):
+        width = len(_cells(block[0][1], layout.delimiter))
+        if width > (layout.width or 4):
+            raise UserError(
+                f"{path}, line {block[0][0]}: {width} cells, where {layout.width or 4} are "
+                "expected. Name the columns in a header, such as t,x,y,p."
+            )
+        t, x, y, p = _parse_events(block, layout, path)
+        odd = ~np.isin(p, (-1, 0, 1))
+        if not layout.columns:
+            odd |= (x != np.floor(x)) | (y != np.floor(y))
+        if odd.any():
+            number, text = block[int(odd.argmax())]
+            raise UserError(
+                f"{path}, line {number}: {text!r} is not a time, a column, a row and a polarity "
+                "of 0, 1 or -1. If the columns have another order, name them in a header, such "
+                "as x,y,p,t."
+            )
+        yield Events.of(t, x, y, p, path)
+
+
+def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.ndarray]:
+    columns = [layout.columns.get(field, k) for k, field in enumerate("txyp")]
+    texts = [text for _, text in block]
+    for time_type in ("i8", "f8"):  # the quick way, for plain numbers
+        try:
+            table = np.loadtxt(
+                texts, f"{time_type},f8,f8,f8", None, layout.delimiter, usecols=columns,
+                ndmin=1, quotechar='"',
+            )  # fmt: skip
+            return [table[f"f{k}"] for k in range(4)]
+        except ValueError:
+            continue
+    rows, stamps = [], []
+    for number, text in block:
+        cells, where = _cells(text, layout.delimiter), f"{path}, line {number}"
+        if len(cells) <= max(columns):
+            raise UserError(f"{where}: {text!r} lacks one of t, x, y, p. Is the file cut off?")
+        t, x, y, p = (cells[column] for column in columns)
+        p = {"true": "1", "false": "0"}.get(p.lower(), p)
+        rows.append([parse_time(cell, where) for cell in (t, x, y, p)])
+        stamps.append(t)
+    _refuse_thousands(stamps, path)
+    return [np.array(column) for column in zip(*rows, strict=True)]
+
+
+def read_exposure_table(path: Path) -> list[tuple[str | None, Time, Time]]:
+    """Rows of file, start, end. A table of start and end alone gives None for each file."""
+    layout, lines = _body(
+        path, _EXPOSURE_FIELDS, {"start", "end"}, lambda cells: _numbers(cells) >= 2
+    )
+    rows: list[tuple[str | None, Time, Time]] = []
+    stamps = []
+    for number, text in lines:
+        cells, where = _cells(text, layout.delimiter), f"{path}, line {number}"
+        name_first = layout.width in (0, 3) and layout.columns.get("file", 0) == 0
+        if (
+            layout.delimiter is None
+            and name_first
+            and len(cells) > 3
+            and not _numbers(cells[-3:-2])
+        ):
+            cells = [" ".join(cells[:-2]), *cells[-2:]]  # a name with spaces
+        columns = layout.columns or dict(
+            zip(("end", "start", "file"), range(len(cells))[::-1], strict=False)
+        )
+        if "start" not in columns or not max(columns.values()) < len(cells) <= (layout.width or 3):
+            raise UserError(f"{where}: {text!r} does not match the columns file, start, end.")
+        stamps += [cells[columns["start"]], cells[columns["end"]]]
+        start, end = (parse_time(cell, where) for cell in stamps[-2:])
+        if end <= start:
+            raise UserError(
+                f"{where}: the exposure ends at {end}, which is not after its start, {start}. "
+                "Give the end, not the length; a spreadsheet may also have rounded the digits away."
+            )
+        rows.append((cells[columns["file"]] if "file" in columns else None, start, end))
+    _refuse_thousands(stamps, path)
+    return rows
+
+
+def read_image_list(path: Path) -> list[tuple[Time, str]]:
+    """Rows of a time and an image's path, as in RPG's images.txt."""
+    rows = []
+    for number, text in lines_of(path):
+        found = re.fullmatch(
+            r'\s*"?([-+\d.,eE]*\d)"?\s*[\s,;]\s*"?([^\s,;"].*\.[A-Za-z]\w*)"?[\s,;]*', text
+        )
+        if found:
+            rows.append((parse_time(found[1], f"{path}, line {number}"), found[2]))
+        elif not text.lstrip().startswith("#") and (
+            rows or re.search(r"\.(png|jpe?g)", text, re.I)
+        ):
+            raise UserError(f"{path}, line {number}: {text!r} is not a time and an image file.")
+    if not rows:
+        raise UserError(f"{path} has no row of a time and an image file.")
+    return rows
+
+
+def read_homography(path: Path) -> np.ndarray:
+    """Nine numbers, row by row; brackets and lines of words are ignored."""
+    numbers = []
+    for number, text in lines_of(path):
+        line = re.sub(r"[\[\]()\"]", " ", text.partition("#")[0]).strip()
+        if not line[:1].isalpha():
+            decimal_commas = "." not in line and re.fullmatch(
+                r"([^\s;,]+(,[^\s;,]+)?[\s;]*){3}", line
+            )
+            cells = re.split(
+                r"[\s;]+" if decimal_commas and re.search(r"[\s;]", line) else r"[\s;,]+", line
+            )
+            numbers += [parse_time(cell, f"{path}, line {number}") for cell in cells if cell]
+    if len(numbers) != 9:
+        raise UserError(
+            f"{path} holds {len(numbers)} numbers; a homography is three rows of three."
+        )
+    return np.array(numbers, np.float64).reshape(3, 3)
