@@ -1,0 +1,4 @@
+# Table 4, Ver.2: CRIFE alone.
+base: ../gopro.yaml
+model:
+  ecitfa: false

@@ -1,0 +1,4 @@
+# CMTA-7 on GoPro (Table 1).
+base: gopro.yaml
+model:
+  neighbours: 3

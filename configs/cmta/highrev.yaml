@@ -1,0 +1,4 @@
+# CMTA-5 on HighREV (Table 2).
+base: gopro.yaml
+data:
+  name: highrev

@@ -1,0 +1,19 @@
+"""Motion deblurring with an event camera: CMTA and St-EDNet.
+
+Names load when they are first used, so that `evdeblur --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import UserError, build_model, deblur, load_model
+
+__version__ = "0.1.0"
+__all__ = ["UserError", "build_model", "deblur", "load_model"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(import_module("evdeblur.api"), name)
+    raise AttributeError(f"module 'evdeblur' has no attribute {name!r}")

@@ -1,0 +1,28 @@
+"""The functions that `evdeblur` offers at its top level."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from torch import nn
+
+from .checkpoints import read_checkpoint
+from .config import load_config
+from .errors import UserError
+from .inference.deblurring import deblur
+from .models import create_model
+
+__all__ = ["UserError", "build_model", "deblur", "load_model"]
+
+
+def build_model(config: str | Path, overrides: Iterable[str] = ()) -> nn.Module:
+    """The untrained model of a config file or shipped name, with `key=value` overrides."""
+    return create_model(load_config(config, overrides))
+
+
+def load_model(checkpoint: str | Path, trust: str | None = None) -> nn.Module:
+    """The model of a weights file or bundled name, in eval mode: float32, on the CPU.
+
+    Args:
+        trust: For a model of your own, its `model.name`. Without it, no code is imported.
+    """
+    return read_checkpoint(checkpoint).model(trust)

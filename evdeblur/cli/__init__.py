@@ -1,0 +1,76 @@
+"""The `evdeblur` command. Commands import what they need when they run, so --help is quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from evdeblur import __version__
+
+from . import datasets, reports, runs, usage
+from .arguments import Command
+
+# Each function adds a command's arguments, and returns what runs it. Its docstring is the help.
+COMMANDS: dict[str, Callable[[argparse.ArgumentParser], Command]] = {
+    "deblur": usage.deblur,
+    "train": runs.train,
+    "test": runs.test,
+    "score": reports.score,
+    "table": reports.table,
+    "figure": reports.figure,
+    "simulate": datasets.simulate,
+    "prepare": datasets.prepare,
+    "check": datasets.check,
+    "import-stednet": usage.import_stednet,
+    "export": usage.export,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if not arguments or arguments[0] not in COMMANDS:
+        top = argparse.ArgumentParser(
+            "evdeblur", description="Motion deblurring with an event camera."
+        )
+        top.add_argument("--version", action="version", version=f"evdeblur {__version__}")
+        listing = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
+        for name, declare in COMMANDS.items():
+            listing.add_parser(name, help=declare.__doc__)
+        top.parse_args(arguments or ["--help"])
+    declare = COMMANDS[arguments[0]]
+    parser = argparse.ArgumentParser(f"evdeblur {arguments[0]}", description=declare.__doc__)
+    run = declare(parser)
+    options = parser.parse_intermixed_args(arguments[1:])
+    return report_errors(lambda: run(options))
+
+
+def report_errors(work: Callable[[], int | None]) -> int:
+    """The exit status of `work`. A user's mistake is printed without a traceback."""
+    # Huge pages spare the CPU most page faults on large tensors. torch reads this once.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    try:
+        from evdeblur.errors import UserError
+        from evdeblur.hardware import is_out_of_memory
+    except ImportError as error:
+        hint = "pip install -r requirements.txt"
+        if any(library in str(error) for library in ("libGL", "libglib", "libgthread", "libxcb")):
+            hint = ("pip uninstall -y opencv-python && "
+"pip install --force-reinstall --no-deps opencv-python-headless")
+        return _fail(f"A library cannot be loaded ({error}). Run: {hint}")
+    try:
+        return work() or 0
+    except UserError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except KeyboardInterrupt:
+        return 130
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        return _fail("Out of memory. Work in tiles: --tile 512 to deblur, test.tile=512 to test.")
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 1

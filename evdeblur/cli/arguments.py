@@ -1,0 +1,77 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evdeblur.data import CameraOptions
+
+Command = Callable[[Namespace], int | None]
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def number(text: str) -> int | float:
+    """An integer stays one, so that an epoch-sized offset keeps its digits."""
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+def add_overrides(parser: ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as train.lr=1e-4")
+
+
+def add_trust(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust", metavar="MODEL", help="allow importing this model.name of your own"
+    )
+
+
+def add_camera_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("camera files").add_argument
+    add(
+        "--frames",
+        type=path,
+        metavar="DIR",
+        help="Prophesee: the frames (default: frames/ beside it)",
+    )
+    add("--exposures", type=path, metavar="FILE", help="Prophesee: a table of file,start,end")
+    add(
+        "--exposure-edge",
+        choices=["rising", "falling"],
+        help="Prophesee: the edge that opens an exposure",
+    )
+    add("--trigger-channel", type=int, metavar="N", help="Prophesee: the strobe's channel")
+    add("--exposure", type=float, metavar="SECONDS", help="RPG text: the length of an exposure")
+    add(
+        "--timestamp",
+        choices=["start", "middle", "end"],
+        help="RPG text: what a frame's time marks (middle)",
+    )
+    add("--homography", type=path, metavar="FILE", help="3x3, from event pixels to frame pixels")
+    add = parser.add_argument_group("corrections, which `evdeblur check` names").add_argument
+    add("--flip-polarity", action="store_true", help="the events' p > 0 means darker")
+    add("--swap-xy", action="store_true", help="the events' x is the row")
+    add("--time-scale", type=float, metavar="X", help="multiplies the events' times")
+    add("--time-offset", type=number, metavar="T", help="is then added to them")
+
+
+def given(options: Namespace, names: Iterable[str]) -> dict[str, object]:
+    """The options of these names that the user set."""
+    return {n: v for n in names if (v := getattr(options, n, None)) is not None and v is not False}
+
+
+def camera_options(options: Namespace) -> "CameraOptions":
+    from evdeblur.config.loading import checked
+    from evdeblur.data import CameraOptions
+
+    return checked(CameraOptions, given(options, CameraOptions.model_fields), "the options")

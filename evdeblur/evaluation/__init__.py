@@ -1,0 +1,1 @@
+"""Scoring a method on a dataset, and the papers' tables."""

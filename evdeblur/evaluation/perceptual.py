@@ -1,0 +1,47 @@
+"""LPIPS (Zhang et al., CVPR 2018), by the `lpips` package."""
+
+import warnings
+from importlib.resources import files
+from pathlib import Path
+
+import torch
+
+from evdeblur.data import Array
+from evdeblur.hardware import true_float32
+from evdeblur.pretrained import backbone_features, read_tensors
+
+from .metrics import Unavailable
+
+SMALLEST = 32  # pixels a side that the backbones' pooling needs
+
+
+class Lpips:
+    def __init__(self, net: str, weights: str | None, device: torch.device) -> None:
+        """`net` is `alex` or `vgg`; `weights` is a file of torchvision's AlexNet or VGG-16."""
+        import lpips
+
+        setting = "test.lpips_weights=FILE (or, to `score`, --lpips-weights FILE)"
+        backbone = backbone_features({"alex": "alexnet", "vgg": "vgg16"}[net], weights, setting)
+        # The package can only download a backbone, so it builds an empty one that is then filled.
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
+            self.model = lpips.LPIPS(net=net, pretrained=False, pnet_rand=True, verbose=False)
+        layers = backbone.state_dict()  # "<layer>.weight" there is "slice<k>.<layer>.weight" here
+        self.model.net.load_state_dict(
+            {k: layers[k.partition(".")[2]] for k in self.model.net.state_dict()}
+        )
+        linear = read_tensors(Path(str(files("lpips") / "weights" / "v0.1" / f"{net}.pth")))
+        for k, layer in enumerate(self.model.lins):
+            layer.load_state_dict({"model.1.weight": linear[f"lin{k}.model.1.weight"]})
+        self.model.to(device).eval()
+        self.device = device
+
+    def __call__(self, result: Array, truth: Array) -> float:
+        """(H, W, 3) RGB in [0, 1] each."""
+        if min(result.shape[:2]) < SMALLEST:
+            raise Unavailable(f"LPIPS needs frames of at least {SMALLEST}x{SMALLEST} pixels")
+        pair = (
+            torch.from_numpy(x).float().permute(2, 0, 1)[None].to(self.device)
+            for x in (result, truth)
+        )
+        with torch.no_grad(), true_float32():
+            return float(self.model(*pair, normalize=True))

@@ -1,0 +1,66 @@
+"""Each frame's scores, and their means."""
+
+import csv
+import io
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+
+class FrameScores(NamedTuple):
+    sequence: str
+    frame: str
+    values: dict[str, float]
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Scores:
+    frames: list[FrameScores]
+    missing: dict[str, str]  # metric -> why it could not be computed
+
+    def means(self) -> dict[str, float]:
+        """A metric that failed on any frame has no mean: the rest would not be the benchmark."""
+        columns = defaultdict(list)
+        for frame in self.frames:
+            for name, value in frame.values.items():
+                columns[name].append(value)
+        return {
+            name: fmean(values)
+            for name, values in columns.items()
+            if name.removesuffix("_sequence") not in self.missing
+        }
+
+    def summary(self) -> dict[str, Any]:
+        groups = defaultdict(list)
+        for frame in self.frames:
+            groups[frame.sequence].append(frame)
+        return {
+            "metrics": self.means(),
+            "missing": self.missing,
+            "frames": len(self.frames),
+            "sequences": {
+                name: {"frames": len(group), "metrics": Scores(group, self.missing).means()}
+                for name, group in groups.items()
+            },
+        }
+
+    def as_csv(self) -> str:
+        names = list(dict.fromkeys(name for frame in self.frames for name in frame.values))
+        rows = [
+            [f.sequence, f.frame, *(f.values.get(name, "") for name in names)] for f in self.frames
+        ]
+        return csv_text([["sequence", "frame", *names], *rows])
+
+
+def csv_text(rows: list[list[Any]]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def inert(cell: Any) -> Any:
+        risky = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+        return f"'{cell}" if risky else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows([inert(cell) for cell in row] for row in rows)
+    return text.getvalue()

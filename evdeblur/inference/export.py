@@ -1,0 +1,86 @@
+"""`evdeblur export`: a checkpoint as one ONNX file."""
+
+import io
+import warnings
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from evdeblur.checkpoints import Checkpoint
+from evdeblur.data import MAX_SIDE, write_whole
+from evdeblur.errors import UserError
+from evdeblur.models import Traits
+
+TOLERANCE = 1e-3
+OUTPUT_NAMES = {"frames": "sharp", "disparity": "disparity"}  # an input is called "frames" already
+
+
+class _AsTuple(nn.Module):
+    def __init__(self, model: nn.Module, keys: list[str]) -> None:
+        super().__init__()
+        self.model, self.keys = model, keys
+
+    def forward(self, frames: Tensor, events: Tensor) -> tuple[Tensor, ...]:
+        out = self.model(frames, events)
+        return tuple(out[key] for key in self.keys)
+
+
+def export_onnx(
+    checkpoint: Checkpoint, path: Path, size: tuple[int, int] | None, trust: str | None = None
+) -> float:
+    """Export for batches of one, of any height and width unless `size` fixes them.
+
+    The file is written only if ONNX Runtime reproduces PyTorch. Returns the largest difference.
+    """
+    try:
+        import onnxruntime
+        import onnxscript  # noqa: F401  (torch's exporter needs it)
+    except ImportError as error:
+        raise UserError(
+            'Exporting needs the onnx extra: pip install ".[onnx]" in a clone.'
+        ) from error
+    if path.suffix != ".onnx":
+        raise UserError(f"{path} must end in .onnx.")
+    model, generator = checkpoint.model(trust), torch.Generator().manual_seed(0)
+
+    def example(height: int, width: int) -> tuple[Tensor, Tensor]:
+        clip = (1, Traits.of(model).clip_length)
+        events = torch.randn(
+            *clip, checkpoint.config.events.channels, height, width, generator=generator
+        )
+        return torch.rand(*clip, 3, height, width, generator=generator), events
+
+    traced, tried = example(*(size or (67, 93))), example(*(size or (50, 124)))
+    with torch.no_grad():
+        expected = model(*tried)
+    keys = [key for key in OUTPUT_NAMES if key in expected]
+    free = {
+        3: torch.export.Dim.DYNAMIC(min=16, max=MAX_SIDE),
+        4: torch.export.Dim.DYNAMIC(min=16, max=MAX_SIDE),
+    }
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+        program = torch.onnx.export(
+            _AsTuple(model, keys).eval(),
+            traced,
+            input_names=["frames", "events"],
+            output_names=[OUTPUT_NAMES[key] for key in keys],
+            dynamic_shapes=None if size else (free, free),
+        )
+    assert program is not None
+    program.model.metadata_props["evdeblur.events"] = checkpoint.config.events.model_dump_json()
+    content = program.model_proto.SerializeToString()
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    results = session.run(None, {"frames": tried[0].numpy(), "events": tried[1].numpy()})
+    error_size = max(
+        float(np.abs(r - expected[k].numpy()).max()) for r, k in zip(results, keys, strict=True)
+    )
+    if not error_size <= TOLERANCE:
+        raise UserError(
+            f"ONNX Runtime differs from PyTorch by {error_size:.2g}, so {path} was not written."
+        )
+    write_whole(path, content)
+    return error_size

@@ -1,0 +1,32 @@
+"""What the evaluator and `deblur` need of a way to deblur."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from evdeblur.data import Recording
+from evdeblur.models import Traits
+
+
+@dataclass(frozen=True)
+class Prediction:
+    index: int  # of the frame in its recording
+    frames: Tensor  # (M, 3, H, W) float32 on the CPU, unclamped, across the exposure
+    disparity: Tensor | None  # (H, W) pixels
+    seconds: float  # a network's time leaves out reading and voxelising
+
+    @property
+    def middle(self) -> Tensor:
+        return self.frames[len(self.frames) // 2]
+
+
+class Method(Protocol):
+    traits: Traits
+
+    def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
+        """One prediction for each of `indices`, which increase."""
+
+    def options(self) -> dict[str, Any]:
+        """The test-time choices that affected the predictions so far."""

@@ -1,0 +1,51 @@
+"""Overlapping tiles, for frames that do not fit in memory."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from evdeblur.data import Window
+
+OVERLAP = 32  # pixels of context on each side of the part that a tile is trusted with
+ALIGN = 8  # tiles start on multiples of this, so strided layers see the same pixel phase
+
+
+class Tile(NamedTuple):
+    window: Window
+    weight: Tensor  # (height, width); the weights of all tiles add up to 1 at each pixel
+
+
+def _axis(length: int, core: int, before: int, after: int) -> list[tuple[int, Tensor]]:
+    """Each part's first pixel and its weights, which fade in and out around the cuts."""
+    count = math.ceil(length / core)
+    cuts = sorted(
+        {min(round(k * length / count / ALIGN) * ALIGN, length) for k in range(count)} | {length}
+    )
+    parts = []
+    for low, high in itertools.pairwise(cuts):
+        start, stop = max(low - before, 0), min(high + after, length)
+        centres = torch.arange(start, stop) + 0.5
+        rise, fall = (((centres - cut) / (OVERLAP / 2) + 0.5).clamp(0, 1) for cut in (low, high))
+        parts.append((start, (rise if low else torch.ones_like(rise)) - fall * (high < length)))
+    return parts
+
+
+def tiles(size: tuple[int, int], core: int, max_disparity: int = 0) -> list[Tile]:
+    """Cover a frame with parts of about `core` pixels a side, each widened by its context.
+
+    A pixel's events lie up to `max_disparity` to its left, so tiles reach that much further there.
+    """
+    reach = OVERLAP + math.ceil(max_disparity / ALIGN) * ALIGN
+    return [
+        Tile(Window(top, left, len(rows), len(columns)), rows[:, None] * columns)
+        for top, rows in _axis(size[0], core, OVERLAP, OVERLAP)
+        for left, columns in _axis(size[1], core, reach, OVERLAP)
+    ]
+
+
+def core_that_fits(pixels: float, max_disparity: int = 0) -> int:
+    """The largest core whose tile has at most this many pixels."""
+    return max(int(math.sqrt(pixels)) - 2 * OVERLAP - ALIGN - max_disparity // 2, 64)

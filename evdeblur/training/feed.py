@@ -1,0 +1,93 @@
+"""Batches from loader workers, and the signals that ask a run to stop."""
+
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import cv2
+import torch
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+from evdeblur.data import ClipKey, Clips
+from evdeblur.errors import UserError
+from evdeblur.hardware import cpu_count
+
+from .learner import Batch
+
+STOP_SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGINT", "SIGUSR1") if hasattr(signal, n)]
+
+
+class StopRequest:
+    """Notes a stop signal, so that the loop can save at the end of its step."""
+
+    def __init__(self) -> None:
+        self.signal = 0
+
+    def _note(self, number: int, _frame: FrameType | None) -> None:
+        self.signal = number
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        ours = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
+        before = {number: signal.signal(number, self._note) for number in ours}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+class _Batches(Dataset[Batch | str]):
+    """A bad file comes back as its message; raised in a worker, it would gain a traceback."""
+
+    def __init__(self, clips: Clips) -> None:
+        self.clips = clips
+
+    def __getitem__(self, keys: list[ClipKey]) -> Batch | str:
+        try:
+            return default_collate([self.clips[key] for key in keys])
+        except UserError as error:
+            return str(error)
+
+
+def _start_worker(_number: int) -> None:
+    # Terminals and Slurm signal every process of a job. Workers must last until the save.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def default_workers(device: torch.device, ranks_here: int) -> int:
+    """None when the model itself needs the cores."""
+    return 0 if device.type == "cpu" else max(min(cpu_count() // ranks_here - 1, 12), 1)
+
+
+@contextmanager
+def feed(
+    clips: Clips, keys: Iterable[list[ClipKey]], workers: int, device: torch.device
+) -> Iterator[Iterator[Batch | str]]:
+    """One batch, or the message of what was wrong with it, for each list of keys."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(0 if workers else threads)  # its thread pool does not survive a fork
+    loader: Any = DataLoader(
+        _Batches(clips),
+        batch_size=None,
+        sampler=keys,
+        num_workers=workers,
+        worker_init_fn=_start_worker,
+        pin_memory=device.type == "cuda",
+        prefetch_factor=2 if workers else None,
+    )
+    batches = iter(loader)
+    try:
+        yield batches
+    finally:
+        cv2.setNumThreads(threads)
+        if workers:
+            # They ignore SIGTERM, so one that is still busy would make Python hang at exit.
+            processes = list(batches._workers)
+            batches._shutdown_workers()
+            for process in processes:
+                process.kill()

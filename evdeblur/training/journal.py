@@ -1,0 +1,91 @@
+"""What a run reports: the progress bar, TensorBoard, and the log of skipped steps."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from evdeblur.data import Image
+from evdeblur.distributed import World
+
+
+class Journal:
+    """Collects each step's scalars on the device, and reads them only when flushed."""
+
+    def __init__(
+        self,
+        folder: Path,
+        world: World,
+        steps: range,
+        samples: Callable[[int], list[str]],
+        streak: int,
+    ) -> None:
+        """`samples` names the samples of a step; `streak` counts skipped steps in a row."""
+        self.folder = folder
+        self.world = world
+        self.samples = samples
+        self.streak = streak
+        self.longest_streak = 0
+        self.pending: dict[int, dict[str, Tensor]] = {}
+        self.waited = 0.0
+        self.bar = tqdm(
+            desc="Training", total=steps.stop, initial=steps.start, unit="step", smoothing=0.05,
+            dynamic_ncols=True, disable=not world.is_main, mininterval=1,
+        )  # fmt: skip
+        self.board = None
+        if world.is_main:  # purging hides what an interrupted run logged past its last save
+            self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1)
+
+    def add(self, step: int, scalars: dict[str, Tensor], waited: float) -> None:
+        self.pending[step] = scalars
+        self.waited += waited
+        self.bar.update()
+
+    def flush(self, lr: float) -> None:
+        if not self.pending:
+            return
+        table = torch.stack(
+            [torch.stack(list(row.values())) for row in self.pending.values()]
+        ).cpu()
+        columns = dict(zip(next(iter(self.pending.values())), table.T, strict=True))
+        skipped = columns.pop("skipped") > 0
+        notes = []
+        for step, bad in zip(self.pending, skipped.tolist(), strict=True):
+            self.streak = self.streak + 1 if bad else 0
+            self.longest_streak = max(self.longest_streak, self.streak)
+            if bad:
+                names = ", ".join(self.samples(step))
+                notes.append(f"Step {step + 1} was skipped: non-finite loss or gradient on {names}")
+        means = {name: values[~skipped].mean().item() for name, values in columns.items()}
+        wait, last = self.waited / len(self.pending), max(self.pending) + 1
+        self.pending, self.waited = {}, 0.0
+        self.bar.set_postfix_str(
+            f"loss {means['total']:.4f}, data wait {1000 * wait:.0f} ms", False
+        )
+        self.world.on_main(
+            lambda: self._write(last, means | {"lr": lr, "data_wait_seconds": wait}, notes)
+        )
+
+    def _write(self, step: int, scalars: dict[str, float], notes: list[str]) -> None:
+        self.scalars("train", scalars, step)
+        for note in notes:
+            self.world.say(note)
+            with (self.folder / "skipped.log").open("a", encoding="utf-8") as log:
+                print(note, file=log)
+
+    def scalars(self, group: str, values: dict[str, float], step: int) -> None:
+        if self.board is not None:
+            for name, value in values.items():
+                self.board.add_scalar(f"{group}/{name}", value, step)
+
+    def picture(self, name: str, image: Image, step: int) -> None:
+        if self.board is not None:
+            self.board.add_image(name, image, step, dataformats="HWC")
+
+    def close(self) -> None:
+        self.bar.close()
+        if self.board is not None:
+            self.board.close()

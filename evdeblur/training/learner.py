@@ -1,0 +1,160 @@
+"""One optimisation step, and the state that it changes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.checkpoint import checkpoint
+
+from evdeblur.config import Config
+from evdeblur.distributed import World
+from evdeblur.hardware import autocast, choose_dtype, to_channels_last
+
+from .losses import Loss
+from .muon import Muon
+
+Batch = dict[str, Tensor]
+
+
+def recompute_activations(model: nn.Module) -> None:
+    """Keep only the inputs of the model's `heavy_blocks()`, or else of its children."""
+    chosen: Callable[[], Any] = getattr(model, "heavy_blocks", model.children)
+    for block in chosen():
+        for module in block if isinstance(block, nn.ModuleList) else [block]:
+            module.forward = partial(checkpoint, module.forward, use_reentrant=False)
+
+
+class Learner:
+    """Owns the model, optimiser, loss scale and EMA. With Adam, a step never waits for the GPU."""
+
+    def __init__(
+        self, model: nn.Module, loss: Loss, config: Config, world: World, compiled: bool = False
+    ) -> None:
+        train = self.train = config.train
+        self.world = world
+        self.dtype = choose_dtype(config.precision, world.device)
+        self.model = to_channels_last(model.to(world.device)).train()
+        self.loss = to_channels_last(loss.to(world.device))
+        self.parameters = [p for p in model.parameters() if p.requires_grad]
+        if train.checkpoint_activations:
+            recompute_activations(model)
+        self.parallel = None
+        if world.size > 1:
+            self.parallel = DistributedDataParallel(model, gradient_as_bucket_view=True)
+        self.forward: Callable[..., Any] = self.parallel or model
+        if compiled:
+            self.forward = torch.compile(self.forward, dynamic=False)
+
+        self.optimizer: torch.optim.Optimizer
+        if train.optimizer == "muon":
+            self.optimizer = Muon(self.parameters, train.lr, train.weight_decay)
+        else:
+            adam = torch.optim.AdamW if train.optimizer == "adamw" else torch.optim.Adam
+            self.optimizer = adam(
+                self.parameters, train.lr, weight_decay=train.weight_decay, fused=True
+            )
+        self.scale = torch.full(
+            (), 2.0**12 if self.dtype == torch.float16 else 1, device=world.device
+        )
+        self.good_steps = torch.zeros((), device=world.device)  # since the scale last changed
+        self.ema = [p.detach().clone() for p in self.parameters] if train.ema else None
+
+    def step(self, parts: list[Batch], lr: float, step: int) -> dict[str, Tensor]:
+        """Learn from this rank's parts of one batch.
+
+        Returns:
+            Scalars on the device, the same on all ranks: the loss terms, "grad_norm", and
+            "skipped", which is 1 if either was not finite. Then nothing has been learned.
+        """
+        buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
+        terms = self._backward(parts)
+        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        norm = nn.utils.get_total_norm(gradients) / self.scale
+        bad = ~(terms["total"] + norm).isfinite()
+        if self.train.clip_norm or self.dtype == torch.float16:
+            limit = self.train.clip_norm or torch.inf
+            torch._foreach_mul_(gradients, (limit / (norm + 1e-6)).clamp(max=1) / self.scale)
+
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr
+        if self.optimizer.defaults.get("fused"):
+            self.optimizer.found_inf = bad.float()  # type: ignore[attr-defined]  # skips on the device
+            self.optimizer.step()
+        elif not bad.item():
+            self.optimizer.step()
+        self.optimizer.zero_grad()
+        with torch.no_grad():
+            for buffer, before in buffers:  # such as BatchNorm's running means
+                buffer.copy_(torch.where(bad, before, buffer))
+            self._update_ema(step, bad)
+            self._update_scale(bad)
+        return terms | {"grad_norm": norm, "skipped": bad.float()}
+
+    def _backward(self, parts: list[Batch]) -> dict[str, Tensor]:
+        device, values = self.world.device, []
+        for number, part in enumerate(parts, 1):
+            batch = {name: tensor.to(device, non_blocking=True) for name, tensor in part.items()}
+            with (
+                self.parallel.no_sync() if self.parallel and number < len(parts) else nullcontext()
+            ):
+                with autocast(device, self.dtype):
+                    terms = self.loss(self.forward(batch["frames"], batch["events"]), batch)
+                (terms["total"] * (self.scale / len(parts))).backward()
+            values.append(torch.stack([value.detach().float() for value in terms.values()]))
+        means = torch.stack(values).mean(0) / self.world.size
+        if self.parallel:
+            dist.all_reduce(means)
+        return dict(zip(terms, means, strict=True))
+
+    def _update_ema(self, step: int, bad: Tensor) -> None:
+        if self.ema is not None and self.train.ema:
+            decay = min(self.train.ema, (1 + step) / (10 + step))  # forgets the start quickly
+            changes = torch._foreach_sub(list(self.parameters), self.ema)
+            torch._foreach_mul_(changes, ~bad * (1 - decay))
+            torch._foreach_add_(self.ema, changes)
+
+    def _update_scale(self, bad: Tensor) -> None:
+        """float16 gradients need scaling: halve on overflow, double after 2000 good steps."""
+        if self.dtype == torch.float16:
+            grow = ~bad & (self.good_steps >= 1999)
+            self.scale = (self.scale * torch.where(bad, 0.5, 1.0 + grow)).clamp(min=1)
+            self.good_steps = (self.good_steps + 1) * ~(bad | grow)
+
+    @contextmanager
+    def for_use(self) -> Iterator[nn.Module]:
+        """The model as it is validated and saved: in eval mode, with the EMA if there is one."""
+        self._swap_ema()
+        try:
+            yield self.model.eval()
+        finally:
+            self._swap_ema()
+            self.model.train()
+
+    @torch.no_grad()
+    def _swap_ema(self) -> None:
+        for parameter, average in zip(self.parameters, self.ema or [], strict=False):
+            own = parameter.clone()
+            parameter.copy_(average)
+            average.copy_(own)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": {"scale": self.scale, "good_steps": self.good_steps},
+            "ema": self.ema,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        device = self.world.device
+        self.model.load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        if self.dtype == torch.float16:
+            self.scale = state["scaler"]["scale"].to(device)
+            self.good_steps = state["scaler"]["good_steps"].to(device)
+        self.ema = state["ema"] and [average.to(device) for average in state["ema"]]

@@ -1,0 +1,68 @@
+"""A run's resume state, saved so that a crash cannot lose it."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from evdeblur.data import UserError, reading, write_whole
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.newest = path / "state.pt"
+        self.previous = path / "state.previous.pt"
+        self.newest_is_sound = True
+
+    def save(self, state: dict[str, Any]) -> None:
+        """At every moment, at least one whole state is on disk under a name that `load` tries."""
+        content = io.BytesIO()
+        torch.save({"format_version": FORMAT_VERSION, **state}, content)
+        incoming = self.path / ".state.incoming"
+        write_whole(incoming, content.getvalue())
+        if self.newest.exists():
+            self.newest.replace(
+                self.previous if self.newest_is_sound else self.path / "state.damaged.pt"
+            )
+        incoming.replace(self.newest)
+        self.newest_is_sound = True
+
+    def load(self, say: Callable[[str], None]) -> dict[str, Any] | None:
+        """The newest state that is whole, or None for a new run."""
+        problems = []
+        for path in (p for p in (self.newest, self.previous) if p.exists()):
+            try:
+                state = _read(path)
+            except UserError as error:
+                problems.append(str(error))
+                self.newest_is_sound = False
+                continue
+            if state["format_version"] > FORMAT_VERSION:
+                raise UserError(f"{path} was written by a newer evdeblur. Upgrade to resume it.")
+            if path == self.previous:
+                cause = problems[0] if problems else f"{self.newest} is missing."
+                say(f"{cause} Falling back to {path.name}, at step {state['step']}.")
+            return state
+        weights = sorted(self.path.glob("*.safetensors"))
+        if problems or weights:
+            cause = " ".join(problems) or f"{self.path} holds weights but no state to resume from."
+            hint = f", with train.init={weights[-1]} to start from its weights" if weights else ""
+            raise UserError(f"{cause} Nothing was changed. Choose another output{hint}.")
+        return None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with reading(path, "resume state"):
+        with zipfile.ZipFile(path) as archive:  # torch itself does not verify the checksums
+            if damaged := archive.testzip():
+                raise ValueError(f"wrong checksum in {damaged}")
+        state: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
+        if "format_version" not in state:
+            raise ValueError("no format version")
+        return state

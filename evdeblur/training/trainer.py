@@ -1,0 +1,263 @@
+"""The training loop, the same for every model."""
+
+import os
+import random
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+
+from evdeblur.checkpoints import read_checkpoint, save_checkpoint
+from evdeblur.config import Config
+from evdeblur.data import Clips, Image, SampleOrder, fingerprint, load_split, locked, write_whole
+from evdeblur.distributed import World, join_world
+from evdeblur.errors import UserError
+from evdeblur.evaluation.evaluator import Evaluator
+from evdeblur.evaluation.pictures import side_by_side
+from evdeblur.evaluation.protocols import Scorer, choose_protocol
+from evdeblur.hardware import choose_device, describe, is_out_of_memory
+from evdeblur.inference.network import Network
+from evdeblur.models import Traits, count_parameters, create_model
+
+from .feed import StopRequest, default_workers, feed
+from .journal import Journal
+from .learner import Batch, Learner
+from .losses import Loss
+from .recipe import check_same_recipe, check_trainable
+from .run_folder import RunFolder
+from .schedule import learning_rate, total_steps
+
+COMPILE_FROM = 2000  # steps; shorter runs would not win back the time that compiling takes
+
+# Settings that change no weight's meaning, so fine-tuning may change them.
+_FREE_IN_FINE_TUNING = ("model.neighbours", "model.cascade", "model.max_disparity", "model.warp")
+
+
+def train(config: Config) -> int:
+    """Train or resume. Returns 0 when the run is finished, or the signal that stopped it."""
+    stop = StopRequest()
+    with stop.listening(), join_world(choose_device(config.device), config.train.timeout) as world:
+        try:
+            with ExitStack() as stack:
+                return Trainer(config, world, stop, stack).run()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise UserError(
+                "Out of memory. These keep the recipe: train.checkpoint_activations=true, a larger "
+                "train.accumulate, or more GPUs. A smaller train.crop or train.batch changes it."
+            ) from error
+
+
+def seed_everything(*numbers: int) -> None:
+    """Random state is derived anew for each step, so resuming has none to restore."""
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002  (a user's model may draw from it)
+
+
+class Trainer:
+    def __init__(self, config: Config, world: World, stop: StopRequest, stack: ExitStack) -> None:
+        self.config, self.world, self.stop, self.stack = config, world, stop, stack
+        self.folder = RunFolder(Path(config.output).expanduser())
+        self.step = 0
+        self.best: float | None = None
+        world.together(self._prepare)
+
+    def _prepare(self) -> None:
+        config, train = self.config, self.config.train
+        seed_everything(config.seed)
+        self.model = create_model(config)
+        traits = Traits.of(self.model)
+        recordings = load_split(config.data, "train", required=True)
+        check_trainable(config, traits, recordings, self.world.size)
+        self.validation = load_split(config.data, "val")
+        self.data = fingerprint(recordings, config.data)
+        self.clips = Clips(
+            recordings, config.events, train.crop, train.augment, traits.output_frames
+        )
+        if self.clips.outputs < traits.output_frames:
+            self.world.say(
+                "This data has only the middle sharp frame, so only that one is trained."
+            )
+        lengths = train.clip_lengths or [traits.clip_length]
+        self.order = SampleOrder(len(self.clips), train.batch, config.seed, lengths)
+        self.steps = total_steps(train, len(self.clips))
+
+    def run(self) -> int:
+        config, world, train = self.config, self.world, self.config.train
+        world.on_main(lambda: self.stack.enter_context(locked(self.folder.path)))
+        state = world.together(self._load_state)
+        if self.step >= self.steps:
+            world.say(f"{config.output} is finished, at step {self.step}. Nothing to do.")
+            return 0
+        self._set_up(state)
+        steps = range(self.step, self.steps)
+        journal = Journal(
+            self.folder.path, world, steps, self._samples, state["streak"] if state else 0
+        )
+        self.journal = self.stack.enter_context(closing(journal))
+        if state is None:
+            self._save()  # records the recipe, and finds an unwritable folder before any work
+
+        ranks_here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        workers = (
+            default_workers(world.device, ranks_here) if train.workers is None else train.workers
+        )
+        keys = self.order.batches(steps, world.rank, world.size, train.accumulate)
+        stopped_by = self._loop(
+            self.stack.enter_context(feed(self.clips, keys, workers, world.device))
+        )
+        self.journal.bar.close()
+        if stopped_by:
+            name = signal.Signals(stopped_by).name
+            world.say(f"{name}: saved at step {self.step}. The same command goes on from there.")
+        else:
+            world.say(f"Finished. The weights are in {self.folder.path / 'last.safetensors'}")
+        return stopped_by
+
+    def _loop(self, batches: Iterator[Batch | str]) -> int:
+        train = self.config.train
+        while self.step < self.steps:
+            began = time.perf_counter()
+            parts = [next(batches) for _ in range(train.accumulate)]
+            waited = time.perf_counter() - began
+            sound = [part for part in parts if not isinstance(part, str)]
+            stopped_by, faulty = self.world.largest(self.stop.signal, len(sound) < len(parts))
+            if stopped_by or faulty:
+                self._flush()
+                self._save()
+                if stopped_by:
+                    return stopped_by
+                problems = self.world.gather([part for part in parts if isinstance(part, str)])
+                raise UserError(next(filter(None, problems))[0])
+
+            seed_everything(self.config.seed, self.step, self.world.rank)
+            self.lr = learning_rate(train, self.step, len(self.clips))
+            self.journal.add(self.step, self.learner.step(sound, self.lr, self.step), waited)
+            self.step += 1
+
+            validate, save, log = (
+                self.step % every == 0 or self.step == self.steps
+                for every in (train.validate_every, train.save_every, train.log_every)
+            )
+            if validate or save or log:
+                self._flush()
+            if save:
+                self._show_sample(sound[0])
+            if validate and self.validation:
+                self._validate()
+            if save:
+                self._save()
+        return 0
+
+    def _load_state(self) -> dict[str, Any] | None:
+        state = self.folder.load(self.world.say)
+        if state is None or state["step"] == 0:  # nothing was learned, so anything may change
+            return None
+        check_same_recipe(state, self.config, self.steps, self.data)
+        self.step, self.best = state["step"], state["best"]
+        return state
+
+    def _set_up(self, state: dict[str, Any] | None) -> None:
+        config, world, train = self.config, self.world, self.config.train
+        if len(set(world.gather(self.step))) > 1:
+            raise UserError(
+                f"The ranks see different states in {config.output}. They must share it."
+            )
+        if train.init and state is None:
+            start = world.together(lambda: read_checkpoint(train.init or ""))
+            start.check_fits(config, _FREE_IN_FINE_TUNING)
+            start.load_into(self.model)
+        if train.deterministic:
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.use_deterministic_algorithms(True)
+        torch.backends.cudnn.benchmark = not train.deterministic
+        compiled = train.compile is True or (
+            train.compile == "auto" and world.device.type == "cuda" and self.steps >= COMPILE_FROM
+        )
+        loss = world.together(lambda: Loss(config.loss))
+        self.learner = Learner(self.model, loss, config, world, compiled)
+        self.lr = train.lr
+        if state is not None:
+            self.learner.load_state_dict(state["learner"])
+            world.say(f"Resuming {config.output} from step {self.step}.")
+        text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        world.on_main(lambda: write_whole(self.folder.path / "config.yaml", text))
+        world.say(
+            f"{config.model['name']}, {count_parameters(self.model):,} parameters; "
+            f"{len(self.clips):,} samples of {config.data.name}; {world.size} x "
+            f"{describe(world.device)}; {str(self.learner.dtype).removeprefix('torch.')}"
+        )
+
+    def _samples(self, step: int) -> list[str]:
+        located = (self.clips.locate(key.number) for key in self.order.step(step))
+        return [recording.label(index) for recording, index in located]
+
+    def _flush(self) -> None:
+        self.journal.flush(self.lr)
+        if self.journal.longest_streak >= min(self.config.train.max_skipped, self.steps):
+            raise UserError(
+                f"{self.journal.longest_streak} steps in a row had a non-finite loss or gradient; "
+                f"{self.folder.path / 'skipped.log'} names their samples. The last saved state is "
+                "intact. Check the data, or try a lower train.lr or precision=float32."
+            )
+
+    def _show_sample(self, batch: Batch) -> None:
+        if self.world.is_main:
+            frames, events = (
+                batch[name][:1].to(self.world.device) for name in ("frames", "events")
+            )
+            with self.learner.for_use() as model, torch.no_grad():
+                result = model(frames, events)["frames"]
+            blurry, grid, sharp, truth = (
+                x[0, x.shape[1] // 2].cpu() for x in (frames, events, result, batch["sharp"])
+            )
+            self.journal.picture(
+                "train/sample", side_by_side(blurry, grid, sharp, truth), self.step
+            )
+
+    def _validate(self) -> None:
+        config, world = self.config, self.world
+
+        def show(_frame: str, kind: str, picture: Image) -> None:
+            self.journal.picture(f"val/{kind}", picture, self.step)
+
+        with self.learner.for_use() as model:
+            method = Network(model, config.events, world.device, torch.float32, config.test.tile)
+            scorer = Scorer(choose_protocol(config.test.protocol))
+            scores = Evaluator(method, scorer, world, 1, show).run(self.validation).means()
+            self.journal.scalars("val", scores, self.step)
+            world.say(f"Step {self.step}: validation PSNR {scores['psnr']:.2f} dB")
+            if self.best is None or scores["psnr"] > self.best:
+                self.best = scores["psnr"]
+                self._save_weights("best", model)
+
+    def _save_weights(self, name: str, model: torch.nn.Module) -> None:
+        path = self.folder.path / f"{name}.safetensors"
+        self.world.on_main(
+            lambda: save_checkpoint(path, model.state_dict(), self.config, self.step, self.steps)
+        )
+
+    def _save(self) -> None:
+        """Weights first: a state that says "finished" must never stand without them."""
+        if self.step:
+            with self.learner.for_use() as model:
+                self._save_weights("last", model)
+        state = {
+            "step": self.step,
+            "steps": self.steps,
+            "config": self.config.model_dump(mode="json"),
+            "data": self.data,
+            "best": self.best,
+            "streak": self.journal.streak,
+            "learner": self.learner.state_dict(),
+        }
+        self.world.on_main(lambda: self.folder.save(state))
