@@ -121,12 +121,6 @@ def read_event_table(path: Path) -> Iterator[Events]:
     """The file's events in blocks. Without a header the columns are t, x, y, p."""
     layout, lines = _body(path, FIELDS, set("txyp"), lambda cells: _numbers(cells) >= 3)
     while block := list(islice(lines, BLOCK)):
-        width = len(_cells(block[0][1], layout.delimiter))
-        if width > (layout.width or 4):
-            raise UserError(
-                f"{path}, line {block[0][0]}: {width} cells, where {layout.width or 4} are "
-                "expected. Name the columns in a header, such as t,x,y,p."
-            )
         t, x, y, p = _parse_events(block, layout, path)
         odd = ~np.isin(p, (-1, 0, 1))
         if not layout.columns:
@@ -143,14 +137,13 @@ def read_event_table(path: Path) -> Iterator[Events]:
 
 def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.ndarray]:
     columns = [layout.columns.get(field, k) for k, field in enumerate("txyp")]
-    texts = [text for _, text in block]
-    for time_type in ("i8", "f8"):  # the quick way, for plain numbers
+    width, texts = layout.width or 4, [text for _, text in block]
+    for time_type in ("i8", "f8"):  # the quick way, for plain numbers in rows of one length
+        types = {**dict.fromkeys(columns, "f8"), columns[0]: time_type}
+        record = ",".join(types.get(k, "U1") for k in range(width))
         try:
-            table = np.loadtxt(
-                texts, f"{time_type},f8,f8,f8", None, layout.delimiter, usecols=columns,
-                ndmin=1, quotechar='"',
-            )  # fmt: skip
-            return [table[f"f{k}"] for k in range(4)]
+            table = np.loadtxt(texts, record, None, layout.delimiter, ndmin=1, quotechar='"')
+            return [table[f"f{k}"] for k in columns]
         except ValueError:
             continue
     rows, stamps = [], []
@@ -158,6 +151,11 @@ def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.nda
         cells, where = _cells(text, layout.delimiter), f"{path}, line {number}"
         if len(cells) <= max(columns):
             raise UserError(f"{where}: {text!r} lacks one of t, x, y, p. Is the file cut off?")
+        if len(cells) > width:
+            raise UserError(
+                f"{where}: {len(cells)} cells, where {width} are expected. Name every column in a "
+                "header, and between commas write decimals with a point."
+            )
         t, x, y, p = (cells[column] for column in columns)
         p = {"true": "1", "false": "0"}.get(p.lower(), p)
         rows.append([parse_time(cell, where) for cell in (t, x, y, p)])

@@ -128,4 +128,4 @@ def read_checkpoint(name: str | Path) -> Checkpoint:
             raise UserError(f"{path} was written by a newer evdeblur. Upgrade to read it.")
         tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
         stored = {key: v for key, v in about["config"].items() if _NOT_STORED.get(key) is not True}
-        return Checkpoint(path, validate(stored, path), tensors, about["step"], about.get("steps"))
+        return Checkpoint(path, validate(stored, path), tensors, about["step"], about["steps"])

@@ -64,5 +64,5 @@ class DispNet(nn.Module):
         for i in finer:
             coarse = 2 * F.interpolate(disparity, scale_factor=2.0, mode="bilinear")
             correction = self.de[i](self.pa[i](b[i], warp(e[i], coarse, released)))
-            disparity = (coarse + correction.float()).clamp(0, limit / 2**i)
+            disparity = (coarse + correction.float()).clamp(0.0, limit / 2**i)
         return disparity

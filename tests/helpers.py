@@ -1,0 +1,136 @@
+"""Small models and data for the tests. Files are written with the libraries, not with our code."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import safetensors.torch
+import torch
+
+from evdeblur.data import Events, Scene, SceneSettings
+
+ROOT = Path(__file__).resolve().parents[1]
+EPOCH = 1_615_007_563_376_030  # microseconds
+
+NARROW_CMTA = [
+    "model.widths=[8,8,8]",
+    "model.slice_width=4",
+    *(f"model.{part}_blocks=[0,0,1]" for part in ("encoder", "event", "align", "decoder")),
+]
+NARROW_STEDNET = [
+    *("model.disp_width=4", "model.width=8", "model.groups=2", "model.stages=2"),
+    *("model.rdb_layers=2", "model.rdb_growth=4", "model.up_width=4", "loss.perceptual=0"),
+    "test.lpips=false",
+]
+_SCENES = [
+    *("data.name=simulated", "data.simulated.size=[24,32]", "data.simulated.test_size=[24,32]"),
+    *("data.simulated.train_scenes=3", "data.simulated.val_scenes=1", "data.simulated.frames=3"),
+    *("data.simulated.test_scenes=3", "data.simulated.blur=[2,5]"),
+    *("train.batch=2", "train.crop=16", "train.lr=1e-3", "train.warmup=0", "device=cpu"),
+    "precision=float32",
+]
+TINY_CMTA = ["--config", "cmta/gopro", *NARROW_CMTA, *_SCENES]
+TINY_STEDNET = [
+    *("--config", "stednet/dsec", *NARROW_STEDNET, *_SCENES),
+    *("model.max_disparity=8", "data.simulated.disparity=[0,6]"),
+]
+
+
+class Clip(NamedTuple):
+    blurry: list
+    sharp: list  # seven for each blurry frame
+    exposures: list  # microseconds, with gaps between them
+    events: Events
+
+    def exposure_events(self, index):
+        start, end = self.exposures[index]
+        return self.events[(self.events.t >= start) & (self.events.t <= end)]
+
+
+def make_clip(size=(40, 56), frames=4, number=0, **settings):
+    settings = SceneSettings(test_size=size, frames=frames, **{"blur": (6, 9), **settings})
+    recording = Scene(settings, "test", number).recording()
+    events = Events.join([recording.exposure_events(k) for k in range(frames)])
+    return Clip(
+        list(recording.frames),
+        list(recording.sharp),
+        [tuple(EPOCH + round(t * 48_000) for t in pair) for pair in recording.exposures],
+        Events(EPOCH + np.rint(events.t * 48_000).astype(np.int64), events.x, events.y, events.p),
+    )
+
+
+def save_image(path, rgb):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = rgb if rgb.ndim == 2 else rgb[..., ::-1]
+    path.write_bytes(cv2.imencode(path.suffix, np.ascontiguousarray(image))[1].tobytes())
+
+
+def load_image(path):
+    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    return image if image.ndim == 2 else image[..., ::-1]
+
+
+def save_events(folder, events, **changes):
+    fields = {"t": events.t, "x": events.x, "y": events.y, "p": (events.p > 0).astype(np.uint8)}
+    np.savez_compressed(folder / "events.npz", **(fields | changes))
+
+
+def write_plain(folder, clip):
+    rows = ["file,start,end"]
+    for k, (start, end) in enumerate(clip.exposures):
+        save_image(folder / "frames" / f"{k:06d}.png", clip.blurry[k])
+        save_image(folder / "sharp" / f"{k:06d}.png", clip.sharp[k][3])
+        rows.append(f"{k:06d}.png,{start},{end}")
+    (folder / "exposures.csv").write_text("\n".join(rows) + "\n")
+    save_events(folder, clip.events)
+    return folder
+
+
+def assert_same_events(ours, expected, times=True):
+    """Events at one instant may come in any order."""
+    assert len(ours) == len(expected) > 0
+    fields = "txyp" if times else "xyp"
+    a, b = (
+        sorted(zip(*(getattr(e, f).tolist() for f in fields), strict=True)) for e in (ours, expected)
+    )
+    assert a == b
+
+
+def psnr(a, b):
+    return 10 * np.log10(255**2 / max(np.mean((a.astype(float) - b) ** 2), 1e-10))
+
+
+def results_in(folder):
+    return json.loads((Path(folder) / "results.json").read_text())
+
+
+def cut_off(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+TOY_MODEL = f"{ROOT / 'tests' / 'toy_model.py'}:Toy"
+TOY = ["--config", "cmta/gopro", *_SCENES, f"model.name={TOY_MODEL}", "train.schedule=constant"]
+
+
+def state_of(folder, name="state.pt"):
+    return torch.load(Path(folder, name), weights_only=True)
+
+
+def weights_of(folder):
+    return safetensors.torch.load_file(Path(folder, "last.safetensors"))
+
+
+def assert_identical(a, b):
+    """Two runs have the same weights, optimiser state, EMA and best weights, bit for bit."""
+    torch.testing.assert_close(weights_of(a), weights_of(b), rtol=0, atol=0)
+    ours, theirs = (state_of(run)["learner"] for run in (a, b))
+    for state in (ours, theirs):
+        state["optimizer"] = state["optimizer"]["state"]
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+    assert state_of(a)["best"] == state_of(b)["best"]

@@ -1,0 +1,57 @@
+"""The installed package, used from a folder that has a `data.py` of its own."""
+
+import ast
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+from helpers import ROOT, results_in
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_wheel_trains_tests_and_deblurs(tmp_path):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist", cwd=ROOT)
+    venv.create("env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *Path("dist").iterdir())
+    # The dependencies are borrowed. The editable install's own .pth file is not read this way.
+    (site,) = Path("env").glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert not (site / "data").exists()
+
+    Path("data.py").write_text("MINE = 1")
+    clean = {"env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
+    script = (
+        "import data, evdeblur.data, evdeblur.cli as cli; assert data.MINE;"
+        "assert 'site-packages/evdeblur/data/' in evdeblur.data.__file__;"
+        "assert not cli.main(['simulate', '-o', 'scene']);"
+        "assert not cli.main(['deblur', 'scene', '-o', 'sharp'])"
+    )
+    small = ["data.simulated.test_size=[32,32]", "train.steps=2", "train.workers=1"]
+    run(tmp_path / "env/bin/evdeblur", "train", "--config", "demo", *small, **clean)
+    run(tmp_path / "env/bin/evdeblur", "test", "--checkpoint", "runs/demo/last.safetensors", **clean)
+    run(python, "-c", script, **clean)
+    assert results_in("runs/demo")["frames"] == 40
+    assert len(list(Path("sharp").glob("*.png"))) == 5
+
+
+def test_imports_go_one_way():
+    forbidden = {"evdeblur", "cmta", "stednet", "data"}
+    for package in ("cmta", "stednet", "data"):
+        imported = set()
+        for path in (ROOT / package).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.Import):
+                    imported |= {alias.name.partition(".")[0] for alias in node.names}
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    imported.add(node.module.partition(".")[0])
+        assert not imported & forbidden
+        assert package == "data" or imported - sys.stdlib_module_names == {"torch"}
