@@ -85,7 +85,7 @@ class CMTA(nn.Module):
         def feature(k: int) -> Pyramid:
             return memo["F", clip[k : k + 1]]
 
-        def around(k: int, previous: Pyramid, following: Pyramid) -> list[Pyramid]:
+        def around(k: int, previous: Pyramid, following: Pyramid) -> "list[Pyramid]":
             eps_before, eps_after = memo["ε", clip[k - 1 : k + 1]], memo["ε", clip[k : k + 2]]
             return [previous, feature(k), following, eps_before, eps_after]
 

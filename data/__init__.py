@@ -7,9 +7,19 @@ from .datasets.published import PUBLISHED
 from .diagnosis import check_clocks, diagnose
 from .drawing import captioned, draw_events, grid_of
 from .errors import UserError, reading
-from .events import EventSource, Events
+from .events import Events, EventSource
 from .files import contents, list_files, list_folders, locked, partners, some, write_whole
-from .images import Array, IMAGE_SUFFIXES, Image, quantise, read_image, to_grey, to_rgb, write_disparity, write_image
+from .images import (
+    IMAGE_SUFFIXES,
+    Array,
+    Image,
+    quantise,
+    read_image,
+    to_grey,
+    to_rgb,
+    write_disparity,
+    write_image,
+)
 from .limits import MAX_SIDE, check_size
 from .opening import CameraOptions, adjust, from_arrays, open_recording
 from .prepare import Preparation
@@ -22,4 +32,64 @@ from .simulation.scenes import Scene, SceneSettings
 from .voxel import Encoding, Window, normalise, voxelise
 from .yaml_files import parse_yaml, read_yaml
 
-__all__ = ['Array', 'Augmentation', 'CameraOptions', 'ClipKey', 'Clips', 'DataSettings', 'Encoding', 'EventSource', 'Events', 'FootageSettings', 'IMAGE_SUFFIXES', 'Image', 'MAX_SIDE', 'PUBLISHED', 'Preparation', 'Recording', 'Report', 'SampleOrder', 'Scene', 'SceneSettings', 'Sensor', 'Settings', 'Split', 'UserError', 'Window', 'adjust', 'captioned', 'check_clocks', 'check_size', 'clip_indices', 'contents', 'describe_dataset', 'diagnose', 'draw_events', 'fingerprint', 'from_arrays', 'grid_of', 'image_tensor', 'list_files', 'list_folders', 'load_split', 'locked', 'normalise', 'open_recording', 'parse_yaml', 'partners', 'quantise', 'read_image', 'read_yaml', 'reading', 'simulate_footage', 'some', 'to_grey', 'to_rgb', 'voxelise', 'write_disparity', 'write_image', 'write_scene', 'write_whole']
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "MAX_SIDE",
+    "PUBLISHED",
+    "Array",
+    "Augmentation",
+    "CameraOptions",
+    "ClipKey",
+    "Clips",
+    "DataSettings",
+    "Encoding",
+    "EventSource",
+    "Events",
+    "FootageSettings",
+    "Image",
+    "Preparation",
+    "Recording",
+    "Report",
+    "SampleOrder",
+    "Scene",
+    "SceneSettings",
+    "Sensor",
+    "Settings",
+    "Split",
+    "UserError",
+    "Window",
+    "adjust",
+    "captioned",
+    "check_clocks",
+    "check_size",
+    "clip_indices",
+    "contents",
+    "describe_dataset",
+    "diagnose",
+    "draw_events",
+    "fingerprint",
+    "from_arrays",
+    "grid_of",
+    "image_tensor",
+    "list_files",
+    "list_folders",
+    "load_split",
+    "locked",
+    "normalise",
+    "open_recording",
+    "parse_yaml",
+    "partners",
+    "quantise",
+    "read_image",
+    "read_yaml",
+    "reading",
+    "simulate_footage",
+    "some",
+    "to_grey",
+    "to_rgb",
+    "voxelise",
+    "write_disparity",
+    "write_image",
+    "write_scene",
+    "write_whole",
+]

@@ -69,8 +69,21 @@ def voxelise(
     elif rectify is None:
         _add_on_pixels(grid, t, x, y, p, *clock, window.top, window.left)
     else:
-        _add_rectified(grid, t, x, y, p, *clock, window.top, window.left, rectify)
+        # All events of a pixel go to one place, so they are summed first and moved once.
+        region = _source_of(window, rectify)
+        raw = voxelise(events, start, end, region, encoding)
+        _add_moved(grid, raw, np.ascontiguousarray(region.cut(rectify)), window.top, window.left)
     return grid
+
+
+def _source_of(window: Window, rectify: Array) -> Window:
+    """The box around the sensor pixels that reach `window`."""
+    u, v = rectify[..., 0] - window.left, rectify[..., 1] - window.top
+    reach = (u > -1) & (u < window.width) & (v > -1) & (v < window.height)
+    rows, columns = np.flatnonzero(reach.any(1)).tolist(), np.flatnonzero(reach.any(0)).tolist()
+    if not rows:
+        return Window(0, 0, 0, 0)
+    return Window(rows[0], columns[0], rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1)
 
 
 def normalise(grid: Array, encoding: Encoding) -> Array:
@@ -93,24 +106,6 @@ def _time_bins(place: float, intervals: int, bins: int) -> tuple[int, int, float
     return first + lower, first + min(lower + 1, bins - 1), position - lower
 
 
-@njit(cache=True, inline="always")
-def _splat(
-    grid: Array, u: float, v: float, p: int, place: float, intervals: int, bins: int
-) -> None:
-    _, height, width = grid.shape
-    if not (-1 < u < width and -1 < v < height):  # NaN fails too
-        return
-    early, late, share = _time_bins(place, intervals, bins)
-    left, top = int(u + 1) - 1, int(v + 1) - 1
-    for row, row_weight in ((top, top + 1 - v), (top + 1, v - top)):
-        for column, column_weight in ((left, left + 1 - u), (left + 1, u - left)):
-            if 0 <= row < height and 0 <= column < width:
-                weight = p * row_weight * column_weight
-                at = np.uint64(row), np.uint64(column)  # unsigned: no check for negative indices
-                grid[np.uint64(early), at[0], at[1]] += weight * (1 - share)
-                grid[np.uint64(late), at[0], at[1]] += weight * share
-
-
 @njit(cache=True, nogil=True)
 def _add_on_pixels(
     grid: Array, t: Array, x: Array, y: Array, p: Array,
@@ -126,6 +121,18 @@ def _add_on_pixels(
             grid[np.uint64(late), row, column] += p[i] * share
 
 
+@njit(cache=True, inline="always")
+def _splat(plane: Array, u: float, v: float, value: float) -> None:
+    """Split a value over the four pixels around (u, v)."""
+    height, width = plane.shape
+    if -1 < u < width and -1 < v < height:  # NaN fails too
+        left, top = int(u + 1) - 1, int(v + 1) - 1
+        for row, row_weight in ((top, top + 1 - v), (top + 1, v - top)):
+            for column, column_weight in ((left, left + 1 - u), (left + 1, u - left)):
+                if 0 <= row < height and 0 <= column < width:
+                    plane[np.uint64(row), np.uint64(column)] += value * row_weight * column_weight
+
+
 @njit(cache=True, nogil=True)
 def _add_between_pixels(
     grid: Array, t: Array, x: Array, y: Array, p: Array,
@@ -134,16 +141,17 @@ def _add_between_pixels(
     rate = intervals / (end - start)
     for i in range(len(t)):
         if start <= t[i] <= end:
-            _splat(grid, x[i] - left, y[i] - top, p[i], (t[i] - start) * rate, intervals, bins)
+            early, late, share = _time_bins((t[i] - start) * rate, intervals, bins)
+            _splat(grid[early], x[i] - left, y[i] - top, p[i] * (1 - share))
+            _splat(grid[late], x[i] - left, y[i] - top, p[i] * share)
 
 
 @njit(cache=True, nogil=True)
-def _add_rectified(
-    grid: Array, t: Array, x: Array, y: Array, p: Array,
-    start: Time, end: Time, intervals: int, bins: int, top: int, left: int, rectify: Array,
-) -> None:  # fmt: skip
-    rate = intervals / (end - start)
-    for i in range(len(t)):
-        if start <= t[i] <= end and 0 <= y[i] < rectify.shape[0] and 0 <= x[i] < rectify.shape[1]:
-            u, v = rectify[y[i], x[i], 0] - left, rectify[y[i], x[i], 1] - top
-            _splat(grid, u, v, p[i], (t[i] - start) * rate, intervals, bins)
+def _add_moved(grid: Array, raw: Array, places: Array, top: int, left: int) -> None:
+    """Add each cell of `raw` (C, h, w) where `places` (h, w, 2) sends its pixel."""
+    for channel in range(len(raw)):
+        plane = grid[channel]
+        for y in range(raw.shape[1]):
+            for x in range(raw.shape[2]):
+                if raw[channel, y, x]:
+                    _splat(plane, places[y, x, 0] - left, places[y, x, 1] - top, raw[channel, y, x])

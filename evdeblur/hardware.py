@@ -1,9 +1,12 @@
 """Choosing the device and precision, and describing them."""
 
+import ctypes
 import os
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -63,6 +66,24 @@ def true_float32() -> Iterator[None]:
         yield
     finally:
         torch.backends.cudnn.allow_tf32 = before
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse freed blocks. It would return each large tensor and fault it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, 2**31 - 1)
+
+
+def can_compile(device: torch.device) -> bool:
+    """Whether `torch.compile` has what it needs on a GPU: Triton, Volta or newer, a C compiler."""
+    return (
+        device.type == "cuda"
+        and torch.cuda.get_device_capability(device)[0] >= 7
+        and find_spec("triton") is not None
+        and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
+    )
 
 
 def synchronise(device: torch.device) -> None:

@@ -93,7 +93,8 @@ def assert_same_events(ours, expected, times=True):
     assert len(ours) == len(expected) > 0
     fields = "txyp" if times else "xyp"
     a, b = (
-        sorted(zip(*(getattr(e, f).tolist() for f in fields), strict=True)) for e in (ours, expected)
+        sorted(zip(*(getattr(e, f).tolist() for f in fields), strict=True))
+        for e in (ours, expected)
     )
     assert a == b
 

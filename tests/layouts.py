@@ -27,13 +27,25 @@ def rotation(vector):
 
 def dsec_calibration(ideal_size=None):
     """The real one; or with `ideal_size`, parallel cameras whose frames have twice that size."""
-    event, frame = [583.30812, 583.30812, 336.83414, 220.91131], [1150.82495, 1150.82495, 724.41214, 569.1058]
-    raw, distortion = [555.5678, 555.66639, 321.01082, 224.74431], [-0.109096, 0.2684606, 0.0004218, -0.008122]
+    event, frame = (
+        [583.30812, 583.30812, 336.83414, 220.91131],
+        [1150.82495, 1150.82495, 724.41214, 569.1058],
+    )
+    raw, distortion = (
+        [555.5678, 555.66639, 321.01082, 224.74431],
+        [-0.109096, 0.2684606, 0.0004218, -0.008122],
+    )
     size, frame_size, poses = [640, 480], [1440, 1080], DSEC_POSES
     if ideal_size:
         event, frame, distortion = [50, 50, 20, 15], [100, 100, 40.5, 30.5], [0, 0, 0, 0]
-        raw, size, frame_size = [50, 50, 20, 15], list(ideal_size[::-1]), [2 * n for n in ideal_size[::-1]]
-        poses = {name: ([0, 0, 0], shift and [shift[0], 0, 0]) for name, (_, shift) in poses.items()}
+        raw, size, frame_size = (
+            [50, 50, 20, 15],
+            list(ideal_size[::-1]),
+            [2 * n for n in ideal_size[::-1]],
+        )
+        poses = {
+            name: ([0, 0, 0], shift and [shift[0], 0, 0]) for name, (_, shift) in poses.items()
+        }
     extrinsics = {}
     for name, (vector, shift) in poses.items():
         matrix = rotation(vector)
@@ -84,7 +96,9 @@ def pieces(clip, index, count):
 def gopro(root, split, clip):
     e = clip.events
     with hdf5(root / split / f"GOPR0384_11_0{len(split)}.h5") as file:
-        file.attrs.update(sensor_resolution=clip.blurry[0].shape[:2], num_events=len(e), num_imgs=len(clip.blurry))
+        file.attrs.update(
+            sensor_resolution=clip.blurry[0].shape[:2], num_events=len(e), num_imgs=len(clip.blurry)
+        )
         for name, values in {"xs": e.x, "ys": e.y, "ts": e.t / 1e6, "ps": e.p > 0}.items():
             file.create_dataset(f"events/{name}", data=values, chunks=True, maxshape=(None,))
         for k, (start, end) in enumerate(clip.exposures):
@@ -94,7 +108,13 @@ def gopro(root, split, clip):
 
 
 def _highrev_events(path, e):
-    npz(path, x=e.y[:, None], y=e.x[:, None], timestamp=e.t[:, None], polarity=(e.p > 0)[:, None].astype("u1"))
+    npz(
+        path,
+        x=e.y[:, None],
+        y=e.x[:, None],
+        timestamp=e.t[:, None],
+        polarity=(e.p > 0)[:, None].astype("u1"),
+    )
 
 
 _OUTSIDE = Events.of([EPOCH], [0], [0], [1])  # an event that belongs to no exposure
@@ -142,7 +162,14 @@ def authors(root, split, clip, kind="steic"):
             save_image(folder / "sharps" / f"{6 * k + j:05d}.png", sharp)
         for j, e in enumerate(pieces(clip, k, 6)):
             with hdf5(folder / "events" / f"{6 * k + j:05d}.h5") as file:
-                file.update({"events/x": e.x, "events/y": e.y, "events/t": e.t, "events/p": (e.p > 0).astype("u1")})
+                file.update(
+                    {
+                        "events/x": e.x,
+                        "events/y": e.y,
+                        "events/t": e.t,
+                        "events/p": (e.p > 0).astype("u1"),
+                    }
+                )
     if kind == "steic":
         np.save(folder / "events" / "rect_map.npy", pixel_map(size))
     elif kind == "dsec":
@@ -165,18 +192,28 @@ def dsec(root, name, frames, times, events, layout):
 
     write_yaml(place("calibration", "calibration") / "cam_to_cam.yaml", dsec_calibration(size))
     for k, frame in enumerate(frames):
-        save_image(place("images/left/rectified", "images_rectified_left") / f"{k:06d}.png", frame.repeat(2, 0).repeat(2, 1))
+        save_image(
+            place("images/left/rectified", "images_rectified_left") / f"{k:06d}.png",
+            frame.repeat(2, 0).repeat(2, 1),
+        )
         if k % 2 == 0:
             disparity = np.full((2 * size[0], 2 * size[1]), (4 + k) * 256, "u2")
             disparity[:10] = 0
             save_image(place("disparity/image", "disparity_image") / f"{k:06d}.png", disparity)
-    place("images/timestamps.txt", "image_timestamps.txt").write_text("".join(f"{t}\n" for t in times))
+    place("images/timestamps.txt", "image_timestamps.txt").write_text(
+        "".join(f"{t}\n" for t in times)
+    )
     offset = times[0] - 12_345
     t = (events.t - offset).astype("u4")
     for side, brighter in (("right", events.p > 0), ("left", events.p < 0)):
         folder = place(f"events/{side}", f"events_{side}")
         with hdf5(folder / "events.h5") as file:
-            for field, values in {"x": events.x.astype("u2"), "y": events.y.astype("u2"), "t": t, "p": brighter.astype("u1")}.items():
+            for field, values in {
+                "x": events.x.astype("u2"),
+                "y": events.y.astype("u2"),
+                "t": t,
+                "p": brighter.astype("u1"),
+            }.items():
                 file.create_dataset(f"events/{field}", data=values, **hdf5plugin.Blosc("zstd"))
             file["ms_to_idx"] = np.searchsorted(t, np.arange(0, t[-1] + 1, 1000)).astype("u8")
             file["t_offset"] = offset
@@ -195,7 +232,10 @@ def mvsec_calibration(root, size, shift=1, left=None):
     }
     right = {"projection_matrix": [[1e5, 0, 20, -19.941772], *projection[1:]]}
     folder = root / "indoor_flying_calib"
-    write_yaml(folder / "camchain-imucam-indoor_flying.yaml", {"cam0": left | {"resolution": list(size[::-1])}, "cam1": right})
+    write_yaml(
+        folder / "camchain-imucam-indoor_flying.yaml",
+        {"cam0": left | {"resolution": list(size[::-1])}, "cam1": right},
+    )
     for axis, plane in zip("xy", pixel_map(size, shift).transpose(2, 0, 1), strict=True):
         np.savetxt(folder / f"indoor_flying_right_{axis}_map.txt", plane)
 
@@ -206,7 +246,9 @@ def mvsec(root, name, frames, times, events):
     table = np.column_stack([events.x, events.y, events.t / 1e6, events.p]).astype("f8")
     with hdf5(root / f"{name}_data.hdf5") as file:
         for side, images, rows in (("left", frames, table[:5]), ("right", frames[::-1], table)):
-            file.create_dataset(f"davis/{side}/image_raw", data=np.array(images)[..., 0], compression="lzf")
+            file.create_dataset(
+                f"davis/{side}/image_raw", data=np.array(images)[..., 0], compression="lzf"
+            )
             file[f"davis/{side}/image_raw_ts"] = seconds
             file[f"davis/{side}/events"] = rows
     depth = np.ones((len(times), *size), "f4") * np.arange(1, len(times) + 1)[:, None, None]

@@ -35,8 +35,15 @@ def assert_is_the_clip(recording, clip):
 
 def write_raw(clip, version, edges=(1, 0), header="", channel=0):
     e = clip.events
-    items = [(t, x, y, int(p > 0)) for t, x, y, p in zip(*(getattr(e, f).tolist() for f in "txyp"), strict=True)]
-    items += [(t, None, channel, edge) for pair in clip.exposures for t, edge in zip(pair, edges, strict=False)]
+    items = [
+        (t, x, y, int(p > 0))
+        for t, x, y, p in zip(*(getattr(e, f).tolist() for f in "txyp"), strict=True)
+    ]
+    items += [
+        (t, None, channel, edge)
+        for pair in clip.exposures
+        for t, edge in zip(pair, edges, strict=False)
+    ]
     words = []
     for t, x, y, p in sorted(items, key=lambda item: item[0]):
         if version == 2:
@@ -59,7 +66,9 @@ def test_unclear_triggers_are_refused(early):
     write_raw(early, 3, edges=(0, 1), channel=1)
     with pytest.raises(UserError, match="--exposure-edge falling"):
         opened("camera")
-    assert_is_the_clip(opened("camera/recording.raw", exposure_edge="falling", trigger_channel=1), early)
+    assert_is_the_clip(
+        opened("camera/recording.raw", exposure_edge="falling", trigger_channel=1), early
+    )
     Path("camera/frames/2.png").unlink()
     with pytest.raises(UserError, match="8 trigger edges, but 3 frames need 6"):
         opened("camera", exposure_edge="falling")
@@ -72,7 +81,9 @@ def test_dat_with_a_table(early):
     e = early.events
     words = e.x.astype("u4") | e.y.astype("u4") << 14 | (e.p > 0).astype("u4") << 28
     header = b"% Version 2\n% Width 56\n% Height 40\n" + bytes([0x0C, 8])
-    Path("camera/cd.dat").write_bytes(header + np.column_stack([e.t, words]).astype("<u4").tobytes())
+    Path("camera/cd.dat").write_bytes(
+        header + np.column_stack([e.t, words]).astype("<u4").tobytes()
+    )
     Path("times.csv").write_text("start;end\n" + "".join(f"{a};{b}\n" for a, b in early.exposures))
     shutil.move("camera/frames", "pictures")
     assert_is_the_clip(opened("camera/cd.dat", frames="pictures", exposures="times.csv"), early)
@@ -83,7 +94,11 @@ def test_a_sensor_of_another_size_and_view(early, cli, refused):
     e = early.events[np.arange(len(early.events)).repeat(4)]
     dx, dy = (np.tile(offsets, len(e) // 4) for offsets in ([0, 1, 0, 1], [0, 0, 1, 1]))
     fine = Events.of(e.t, 111 - (2 * e.x + dx), 2 * e.y + dy, e.p)
-    write_raw(early._replace(events=fine), 2, header="% format EVT2;width=112;height=80\n% geometry 112x80\n")
+    write_raw(
+        early._replace(events=fine),
+        2,
+        header="% format EVT2;width=112;height=80\n% geometry 112x80\n",
+    )
     assert "--homography" in refused("deblur", "camera", "-o", "out", "--method", "edi")
     Path("camera/homography.txt").write_text("-0.5 0 55.25\n0 0.5 -0.25\n0 0 1\n")
     cli("deblur", "camera", "-o", "out", "--method", "edi")
@@ -97,7 +112,9 @@ def test_aedat4(clip, grey, cli, refused):
     import dv_processing as dv
 
     clip = clip._replace(blurry=[frame[..., :1] if grey else frame for frame in clip.blurry])
-    writer = dv.io.MonoCameraWriter("davis.aedat4", dv.io.MonoCameraWriter.DAVISConfig("DAVIS", (56, 40)))
+    writer = dv.io.MonoCameraWriter(
+        "davis.aedat4", dv.io.MonoCameraWriter.DAVISConfig("DAVIS", (56, 40))
+    )
     for k, (start, end) in enumerate(clip.exposures):
         frame = dv.Frame(start, np.ascontiguousarray(clip.blurry[k][..., ::-1]).squeeze())
         frame.exposure = datetime.timedelta(microseconds=end - start)
@@ -111,19 +128,27 @@ def test_aedat4(clip, grey, cli, refused):
     cli("deblur", "davis.aedat4", "-o", "out", "--method", "edi")
     assert load_image(Path("out/000003.png")).shape == ((40, 56) if grey else (40, 56, 3))
     cut_off(Path("davis.aedat4"))
-    assert "davis.aedat4 cannot be read" in refused("deblur", "davis.aedat4", "-o", "cut", "--method", "edi")
+    assert "davis.aedat4 cannot be read" in refused(
+        "deblur", "davis.aedat4", "-o", "cut", "--method", "edi"
+    )
 
 
 def test_rpg_text(early, refused):
     e = early.events
     Path("camera/frames").rename("camera/images")
-    np.savetxt("camera/events.txt", np.column_stack([e.t / 1e6, e.x, e.y, e.p > 0]), "%.9f %d %d %d")
-    Path("camera/images.txt").write_text("".join(f"{(a + b) / 2e6:.9f} images/{k}.png\n" for k, (a, b) in enumerate(early.exposures)))
+    np.savetxt(
+        "camera/events.txt", np.column_stack([e.t / 1e6, e.x, e.y, e.p > 0]), "%.9f %d %d %d"
+    )
+    Path("camera/images.txt").write_text(
+        "".join(f"{(a + b) / 2e6:.9f} images/{k}.png\n" for k, (a, b) in enumerate(early.exposures))
+    )
     recording = opened("camera", exposure=0.048001)
     np.testing.assert_allclose(np.array(recording.exposures) * 1e6, early.exposures, atol=1)
     assert_same_events(recording.exposure_events(2), early.exposure_events(2), times=False)
     assert (recording.frame(2) == early.blurry[2]).all()
-    assert opened("camera", exposure=0.01, timestamp="end").exposures[0] == pytest.approx((0.015, 0.025))
+    assert opened("camera", exposure=0.01, timestamp="end").exposures[0] == pytest.approx(
+        (0.015, 0.025)
+    )
     assert "--exposure SECONDS" in refused("deblur", "camera", "-o", "out")
     assert "usually seconds" in refused("deblur", "camera", "-o", "out", "--exposure", 48)
 

@@ -33,20 +33,28 @@ def test_a_sound_recording_passes_and_is_drawn(scene, cli, tmp_path):
         (lambda e: {"t": e.t - EPOCH}, "data.time_offset=16150075633"),
     ],
 )
-def test_each_fault_is_named_with_the_setting_that_mends_it(change, setting, scene, cli, refused, tmp_path):
+def test_each_fault_is_named_with_the_setting_that_mends_it(
+    change, setting, scene, cli, refused, tmp_path
+):
     folder = write_plain(tmp_path / "bad", scene)
     save_events(folder, scene.events, **change(scene.events))
-    keys, flags = re.search(r"Set (.*) in a config, or give (.*)\.\n", refused("check", folder)).groups()
+    keys, flags = re.search(
+        r"Set (.*) in a config, or give (.*)\.\n", refused("check", folder)
+    ).groups()
     assert keys.startswith(setting)
     assert "fit the frames" in cli("check", folder, *flags.split())
-    assert "fit the frames" in cli("check", "demo", "data.name=recording", "data.root=bad", *keys.split())
+    assert "fit the frames" in cli(
+        "check", "demo", "data.name=recording", "data.root=bad", *keys.split()
+    )
 
 
 @pytest.mark.parametrize("factor", [1e-6, 1000])
 def test_another_unit_is_found_when_both_clocks_start_at_zero(factor, scene, refused, tmp_path):
     """Some events then do fall in the first exposure."""
     rebased = scene._replace(exposures=[(a - EPOCH, b - EPOCH) for a, b in scene.exposures])
-    save_events(write_plain(tmp_path / "bad", rebased), scene.events, t=(scene.events.t - EPOCH) * factor)
+    save_events(
+        write_plain(tmp_path / "bad", rebased), scene.events, t=(scene.events.t - EPOCH) * factor
+    )
     for command in (["check", "bad"], ["deblur", "bad", "-o", "out", "--method", "edi"]):
         assert f"--time-scale={1 / factor}" in refused(*command)
 
@@ -60,7 +68,9 @@ def test_a_short_exposure_in_a_long_recording_is_no_unit_fault(scene, cli, tmp_p
 
 def test_swapped_axes_of_an_oblong_frame(refused, tmp_path):
     scene = make_clip((96, 160), 3, number=2, blur=(10, 14))
-    save_events(write_plain(tmp_path / "bad", scene), scene.events, x=scene.events.y, y=scene.events.x)
+    save_events(
+        write_plain(tmp_path / "bad", scene), scene.events, x=scene.events.y, y=scene.events.x
+    )
     printed = refused("check", "bad")
     assert "outside the 160x96 frame" in printed
     assert "data.swap_xy=true" in printed

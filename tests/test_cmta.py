@@ -61,7 +61,9 @@ def test_channel_attention_against_loops():
             alpha = math.exp([-1.0, 0.3][i // 3])
             cosines = [(q[b, i] * k[b, j]).sum() / q[b, i].norm() / k[b, j].norm() for j in head]
             weights = [math.exp(cosine / alpha) for cosine in cosines]
-            expected[b, i] = sum(w / sum(weights) * v[b, j] for w, j in zip(weights, head, strict=True))
+            expected[b, i] = sum(
+                w / sum(weights) * v[b, j] for w, j in zip(weights, head, strict=True)
+            )
     torch.testing.assert_close(attention(q, k, v), expected)
 
 

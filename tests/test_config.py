@@ -24,7 +24,9 @@ def test_every_shipped_config_builds_into_its_own_folder(name):
 
 
 def test_inheritance_and_overrides():
-    text = "\ufeffbase: cmta/gopro\r\ntrain:\r\n  lr: 3e-5\r\n  augment: {hflip: false}\r\nloss:\r\n"
+    text = (
+        "\ufeffbase: cmta/gopro\r\ntrain:\r\n  lr: 3e-5\r\n  augment: {hflip: false}\r\nloss:\r\n"
+    )
     config = from_text(text, "train.crop=[32,48]", "data.root=007", "data.val_sequences=[00010]")
     assert (config.train.lr, config.train.epochs, config.train.crop) == (3e-5, 600, (32, 48))
     assert (config.train.augment.hflip, config.train.augment.vflip) == (False, True)
@@ -77,13 +79,17 @@ def test_bad_files(text, message):
 def test_the_papers_schedule():
     train = load_config("stednet/dsec").train
     assert total_steps(train, 960) == 120 * 160
-    rates = [learning_rate(train, epoch * 160, 960) / 1e-4 for epoch in (0, 39, 40, 59, 60, 80, 119)]
+    rates = [
+        learning_rate(train, epoch * 160, 960) / 1e-4 for epoch in (0, 39, 40, 59, 60, 80, 119)
+    ]
     assert rates == [1, 1, 0.5, 0.5, 0.25, 0.125, 0.0625]
 
 
 def test_warm_up_and_decay():
     for schedule, at_three_quarters in (("cosine", 0.14645), ("linear", 0.25), ("constant", 1)):
-        train = load_config({"train": {"steps": 100, "lr": 1, "warmup": 3, "schedule": schedule}}).train
+        train = load_config(
+            {"train": {"steps": 100, "lr": 1, "warmup": 3, "schedule": schedule}}
+        ).train
         assert learning_rate(train, 0, 10) == 0.25
         assert learning_rate(train, 75, 10) == pytest.approx(at_three_quarters, abs=1e-5)
 

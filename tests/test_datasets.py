@@ -73,7 +73,9 @@ def test_each_layout_gives_back_the_scene(name, root, clip, cli):
         assert_same_events(recording.exposure_events(index), clip.exposure_events(k), times=False)
         if name == "gopro":  # its window reaches halfway to the next exposure
             start, end = clip.exposures[k]
-            expected = [voxelise(clip.events, start - 3000, end + 3000, recording.whole, Encoding(bins=3))]
+            expected = [
+                voxelise(clip.events, start - 3000, end + 3000, recording.whole, Encoding(bins=3))
+            ]
         else:  # frame times are not stored, so each file spans its own first to last event
             parts = layouts.pieces(clip, k, {"evrb": 1, "high": 10}.get(name[:4], 6))
             expected = [voxelise(e, *e.span(), recording.whole, Encoding(bins=3)) for e in parts]
@@ -101,20 +103,33 @@ def test_the_authors_disparity_is_read_only_with_its_scale(root, clip):
 
 
 def test_evrb_from_stored_grids(root, clip, cli, refused):
-    grids = [voxelise(clip.events, *times, Window(0, 0, 40, 56), Encoding()) for times in clip.exposures]
+    grids = [
+        voxelise(clip.events, *times, Window(0, 0, 40, 56), Encoding()) for times in clip.exposures
+    ]
     settings = write("evrb", root, clip, store=lambda k, _: ("event_voxel", grids[k]))
     (recording,) = recordings_of(settings)
     assert (recording.grid(2, Encoding(), Window(3, 5, 8, 9)) == grids[2][:, 3:11, 5:14]).all()
-    assert train_and_test(cli, settings)["dataset"]["preparation"] == [{"events": "stored voxel grids"}]
+    assert train_and_test(cli, settings)["dataset"]["preparation"] == [
+        {"events": "stored voxel grids"}
+    ]
     cli("test", *settings, "--method", "edi", "output=edi")
     assert results_in("edi")["metrics"]["psnr"] > results_in("run")["metrics"]["psnr"]
     assert "has shape (16, 40, 56)" in refused("train", *settings, "events.bins=8")
-    assert "data (16, 40, 56) float32. Set data.evrb.key" in refused("train", *settings, "data.evrb.key=v")
+    assert "data (16, 40, 56) float32. Set data.evrb.key" in refused(
+        "train", *settings, "data.evrb.key=v"
+    )
 
 
 def test_evrb_reports_what_it_found(root, clip, refused):
-    settings = write("evrb", root, clip, store=lambda _, e: ("raw", np.column_stack([e.x * 128, e.y * 128, e.t, e.p])))
-    assert "blur_processed, gt_processed, raw. Set data.evrb.event_folder" in refused("train", *settings)
+    settings = write(
+        "evrb",
+        root,
+        clip,
+        store=lambda _, e: ("raw", np.column_stack([e.x * 128, e.y * 128, e.t, e.p])),
+    )
+    assert "blur_processed, gt_processed, raw. Set data.evrb.event_folder" in refused(
+        "train", *settings
+    )
     settings.append("data.evrb.event_folder=raw")
     assert ", 4) int64, in which t, x, y, p cannot be told" in refused("train", *settings)
     settings.append("data.evrb.columns=xytp")
@@ -124,7 +139,9 @@ def test_evrb_reports_what_it_found(root, clip, refused):
 
 
 def only(root, pattern):
-    return next(path for path in sorted(root.rglob(pattern)) if "train" in str(path.relative_to(root)))
+    return next(
+        path for path in sorted(root.rglob(pattern)) if "train" in str(path.relative_to(root))
+    )
 
 
 @pytest.mark.parametrize(
@@ -148,7 +165,9 @@ def test_damage_is_named(name, pattern, damage, message, root, clip, refused):
     assert message in refused("check", *settings)
 
 
-@pytest.mark.parametrize("name", ["recording", "gopro", "highrev", "evrb", "dsec", "mvsec", "steic"])
+@pytest.mark.parametrize(
+    "name", ["recording", "gopro", "highrev", "evrb", "dsec", "mvsec", "steic"]
+)
 def test_a_wrong_root_is_named(name, root, refused):
     command = ["train", "--config", "demo", f"data.name={name}", f"data.root={root}"]
     assert f"There is no folder {root}" in refused(*command)

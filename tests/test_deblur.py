@@ -9,19 +9,23 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from evdeblur.data.lazy import Lazy
 from helpers import load_image, make_clip, psnr, save_events, save_image, snapshot, write_plain
 
 import evdeblur
 from evdeblur.checkpoints import BUNDLED, read_checkpoint
 from evdeblur.data import Encoding, Scene, SceneSettings, from_arrays, to_grey
-from evdeblur.data.lazy import Lazy
 from evdeblur.inference import network
 from evdeblur.inference.probes import _LiveBytes
 from evdeblur.inference.tiling import tiles
 
 
 def deblurred(clip, *arguments, **options):
-    return list(evdeblur.deblur(clip.blurry, *arguments, events=clip.events, exposures=clip.exposures, **options))
+    return list(
+        evdeblur.deblur(
+            clip.blurry, *arguments, events=clip.events, exposures=clip.exposures, **options
+        )
+    )
 
 
 def score(frames, clip):
@@ -32,7 +36,11 @@ def test_the_bundled_weights_beat_edi_and_the_command_equals_the_function(plain,
     before = snapshot(plain)
     cli("deblur", plain, "-o", "out", "--video")
     frames = [load_image(Path(f"out/{k:06d}.png")) for k in range(4)]
-    assert score(frames, clip) > score(deblurred(clip, method="edi"), clip) + 1 > score(clip.blurry, clip) + 2
+    assert (
+        score(frames, clip)
+        > score(deblurred(clip, method="edi"), clip) + 1
+        > score(clip.blurry, clip) + 2
+    )
     assert (np.array(frames) == list(evdeblur.deblur(plain))).all()
     assert (np.array(frames) == deblurred(clip)).all()
     assert snapshot(plain) == before
@@ -44,14 +52,23 @@ def test_the_bundled_weights_beat_edi_and_the_command_equals_the_function(plain,
 def test_a_stereo_recording(cli, refused):
     cli("simulate", "--stereo", "-o", "scene")
     assert "stednet-small" in cli("deblur", "scene", "-o", "out", "--sequence")
-    ours, blurry, truth = (load_image(Path(f, "000002.png")) for f in ("out", "scene/frames", "scene/sharp"))
+    ours, blurry, truth = (
+        load_image(Path(f, "000002.png")) for f in ("out", "scene/frames", "scene/sharp")
+    )
     assert psnr(ours, truth) > psnr(blurry, truth) + 2
     assert (load_image(Path("out/sequence/3/000002.png")) == ours).all()
-    first, *ends = (load_image(Path(f, "000002.png")) for f in ("out/sequence/0", "scene/sequence/0", "scene/sequence/6"))
+    first, *ends = (
+        load_image(Path(f, "000002.png"))
+        for f in ("out/sequence/0", "scene/sequence/0", "scene/sequence/6")
+    )
     assert psnr(first, ends[0]) > psnr(first, ends[1]) + 2
-    found, known = (load_image(Path(f, "disparity/000002.png"))[:, 40:] / 256 for f in ("out", "scene"))
+    found, known = (
+        load_image(Path(f, "disparity/000002.png"))[:, 40:] / 256 for f in ("out", "scene")
+    )
     assert np.median(abs(found - known)) < 1.5
-    assert "stednet-small does" in refused("deblur", "scene", "-o", "b", "--checkpoint", "cmta-small", "--sequence")
+    assert "stednet-small does" in refused(
+        "deblur", "scene", "-o", "b", "--checkpoint", "cmta-small", "--sequence"
+    )
 
 
 @pytest.mark.parametrize("name", BUNDLED)
@@ -74,7 +91,9 @@ def test_bundled_weights_are_small_and_come_from_their_config(name):
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_mixed_precision_costs_next_to_nothing(name, clip):
-    exact, mixed = (score(deblurred(clip, name, precision=p), clip) for p in ("float32", "bfloat16"))
+    exact, mixed = (
+        score(deblurred(clip, name, precision=p), clip) for p in ("float32", "bfloat16")
+    )
     assert abs(exact - mixed) < 0.05
 
 
@@ -132,7 +151,13 @@ def test_bad_arrays(clip):
     for change, message in [
         ({"blurry": [frame * 1.0 for frame in clip.blurry]}, "floats in"),
         ({"blurry": [frame.transpose(2, 0, 1) for frame in clip.blurry]}, r"not \(3, 40, 56\)"),
-        ({"blurry": [clip.blurry[0][:9], *clip.blurry[1:]], "events": clip.events[clip.events.y < 9]}, "one size"),
+        (
+            {
+                "blurry": [clip.blurry[0][:9], *clip.blurry[1:]],
+                "events": clip.events[clip.events.y < 9],
+            },
+            "one size",
+        ),
         ({"blurry": [np.broadcast_to(np.uint8(0), (9000, 9000))] * 4}, "limit is 8192"),
         ({"exposures": clip.exposures[:3]}, "shape"),
         ({"events": np.ones((5, 3))}, "t, x, y, p"),
@@ -143,7 +168,9 @@ def test_bad_arrays(clip):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_tile_weights_add_up_to_one(seed):
-    height, width, core, disparity = np.random.default_rng(seed).integers([1, 1, 64, 0], [400, 400, 200, 80]).tolist()
+    height, width, core, disparity = (
+        np.random.default_rng(seed).integers([1, 1, 64, 0], [400, 400, 200, 80]).tolist()
+    )
     total = np.zeros((height, width))
     for window, weight in tiles((height, width), core, disparity):
         assert window.top % 8 == window.left % 8 == 0
@@ -165,8 +192,13 @@ def test_a_longer_recording_takes_no_more_memory_and_reads_each_frame_once(tiny_
     method = network.Network(evdeblur.load_model(tiny_cmta), Encoding(), torch.device("cpu"))
 
     def peak(length):
-        scene, reads = Scene(SceneSettings(test_size=(16, 16), frames=length), "test", 0).recording(), []
-        counted = replace(scene, frames=Lazy(lambda k: reads.append(k) or scene.frames[k], range(length)))
+        scene, reads = (
+            Scene(SceneSettings(test_size=(16, 16), frames=length), "test", 0).recording(),
+            [],
+        )
+        counted = replace(
+            scene, frames=Lazy(lambda k: reads.append(k) or scene.frames[k], range(length))
+        )
         with _LiveBytes(list(method.model.parameters())) as live:
             assert sum(1 for _ in method.predict(counted, range(length))) == length
         assert sorted(reads) == list(range(length))
@@ -179,10 +211,17 @@ def test_a_longer_recording_takes_no_more_memory_and_reads_each_frame_once(tiny_
 def test_onnx_runtime_agrees_with_pytorch_at_another_size(name, cli):
     cli("export", name, "-o", "model.onnx")
     clip, model = make_clip((45, 131), 5, disparity=(0, 9)), evdeblur.load_model(name)
-    recording, encoding = from_arrays(clip.blurry, clip.events, clip.exposures), read_checkpoint(name).config.events
-    frames = (np.array(clip.blurry[: model.clip_length]) / 255).astype("f4").transpose(0, 3, 1, 2)[None]
+    recording, encoding = (
+        from_arrays(clip.blurry, clip.events, clip.exposures),
+        read_checkpoint(name).config.events,
+    )
+    frames = (
+        (np.array(clip.blurry[: model.clip_length]) / 255).astype("f4").transpose(0, 3, 1, 2)[None]
+    )
     events = np.array([recording.grid(k, encoding) for k in range(model.clip_length)])[None]
-    results = onnxruntime.InferenceSession("model.onnx").run(None, {"frames": frames, "events": events})
+    results = onnxruntime.InferenceSession("model.onnx").run(
+        None, {"frames": frames, "events": events}
+    )
     with torch.no_grad():
         expected = model(torch.tensor(frames), torch.tensor(events))
     assert len(results) == len(expected)

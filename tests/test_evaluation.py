@@ -47,7 +47,9 @@ def test_each_protocols_scores_against_an_independent_answer(clip):
     }
     for name, protocol in PROTOCOLS.items():
         scores = Scorer(protocol)(result, truth)
-        assert scores == pytest.approx({"psnr": peak_signal_noise_ratio(truth, result), "ssim": expected[name]}, abs=1e-5)
+        assert scores == pytest.approx(
+            {"psnr": peak_signal_noise_ratio(truth, result), "ssim": expected[name]}, abs=1e-5
+        )
 
 
 def test_rounding_and_clamping():
@@ -55,7 +57,9 @@ def test_rounding_and_clamping():
     for result, unrounded in ((254.6 / 255, 20 * np.log10(255 / 0.4)), (7.0, 100)):
         image = np.full((12, 12, 3), result, "f4")
         assert Scorer(PROTOCOLS["efnet"])(image, truth)["psnr"] == 100
-        assert Scorer(PROTOCOLS["full-window"])(image, truth)["psnr"] == pytest.approx(unrounded, abs=1e-3)
+        assert Scorer(PROTOCOLS["full-window"])(image, truth)["psnr"] == pytest.approx(
+            unrounded, abs=1e-3
+        )
 
 
 def test_disparity_errors_count_only_known_pixels():
@@ -81,7 +85,10 @@ def test_lpips_is_the_packages(net, clip, vgg16, monkeypatch):
     scorer = Scorer(choose_protocol("efnet", net))
     scorer.add_lpips(vgg16 if net == "vgg" else "alexnet.pth", CPU)
     monkeypatch.setattr(models, name, lambda **_: backbone)
-    pair = [torch.tensor(x / 127.5 - 1).float().permute(2, 0, 1)[None] for x in (clip.blurry[0], clip.sharp[0][3])]
+    pair = [
+        torch.tensor(x / 127.5 - 1).float().permute(2, 0, 1)[None]
+        for x in (clip.blurry[0], clip.sharp[0][3])
+    ]
     expected = lpips.LPIPS(net=net, verbose=False)(*pair).item()
     assert scorer(clip.blurry[0], clip.sharp[0][3])["lpips"] == pytest.approx(expected, rel=1e-4)
     assert scorer.protocol.name == {"vgg": "efnet+lpips-vgg", "alex": "efnet"}[net]
@@ -106,7 +113,15 @@ def test_edi_against_its_formula():
 
 
 def test_results_explain_themselves(cli, tiny_cmta, plain, clip):
-    cli("test", "--checkpoint", tiny_cmta, "data.name=recording", f"data.root={plain}", "output=out", "test.save_frames=true")
+    cli(
+        "test",
+        "--checkpoint",
+        tiny_cmta,
+        "data.name=recording",
+        f"data.root={plain}",
+        "output=out",
+        "test.save_frames=true",
+    )
     results, model = results_in("out"), evdeblur.load_model(tiny_cmta)
     saved = [load_image(path) for path in sorted(Path("out/predictions").rglob("*.png"))]
     each = [psnr(image, sharp[3]) for image, sharp in zip(saved, clip.sharp, strict=True)]
@@ -126,21 +141,35 @@ def test_results_explain_themselves(cli, tiny_cmta, plain, clip):
     picture = load_image(sorted(Path("out/pictures").iterdir())[0])
     assert (picture[:40, :56] == clip.blurry[0]).all()
 
-    scored = json.loads(cli("score", Path("out/predictions") / plain.name, plain / "sharp", "--json"))
-    assert (scored["metrics"], scored["frames"], scored["protocol"]) == (results["metrics"], 4, results["protocol"])
+    scored = json.loads(
+        cli("score", Path("out/predictions") / plain.name, plain / "sharp", "--json")
+    )
+    assert (scored["metrics"], scored["frames"], scored["protocol"]) == (
+        results["metrics"],
+        4,
+        results["protocol"],
+    )
 
 
 def test_stereo_scores_and_pictures(cli, tiny_stednet):
     cli("test", "--checkpoint", tiny_stednet, "output=out", "test.pictures=1")
     metrics = results_in("out")["metrics"]
     assert {"psnr_sequence", "epe", "over_1px", "over_3px", "over_5px"} <= set(metrics)
-    assert {p.stem.rpartition("-")[2] for p in Path("out/pictures").iterdir()} == {"compare", "sequence", "stereo"}
+    assert {p.stem.rpartition("-")[2] for p in Path("out/pictures").iterdir()} == {
+        "compare",
+        "sequence",
+        "stereo",
+    }
     cli("test", *TINY_STEDNET, "--method", "blurry", "output=blurry")
     settings = SceneSettings(**results_in("blurry")["dataset"]["preparation"][0])
     scenes = [Scene(settings, "test", k).recording() for k in range(3)]
-    each = np.array([[psnr(s.frames[i], truth) for truth in s.sharp[i]] for s in scenes for i in range(3)])
+    each = np.array(
+        [[psnr(s.frames[i], truth) for truth in s.sharp[i]] for s in scenes for i in range(3)]
+    )
     metrics = results_in("blurry")["metrics"]
-    assert (metrics["psnr"], metrics["psnr_sequence"]) == pytest.approx((each[:, 3].mean(), each.mean()))
+    assert (metrics["psnr"], metrics["psnr_sequence"]) == pytest.approx(
+        (each[:, 3].mean(), each.mean())
+    )
 
 
 def test_a_protocol_decides_which_frames_count(cli, refused):
@@ -151,7 +180,14 @@ def test_a_protocol_decides_which_frames_count(cli, refused):
 
 
 def test_testing_again_keeps_the_earlier_results(cli, refused, plain, clip):
-    settings = ["test", "--config", "demo", "data.name=recording", f"data.root={plain}", "output=out"]
+    settings = [
+        "test",
+        "--config",
+        "demo",
+        "data.name=recording",
+        f"data.root={plain}",
+        "output=out",
+    ]
     cli(*settings, "--method", "blurry")
     cli(*settings, "--method", "edi")
     save_events(plain, clip.events, x=clip.events.x + 9)
@@ -159,7 +195,9 @@ def test_testing_again_keeps_the_earlier_results(cli, refused, plain, clip):
     assert [results_in(f)["method"] for f in ("out/earlier-results/1", "out")] == ["blurry", "edi"]
 
 
-@pytest.mark.parametrize(("fixture", "axes"), [("tiny_cmta", [[], [-1], [-2], [-1, -2]]), ("tiny_stednet", [[], [-2]])])
+@pytest.mark.parametrize(
+    ("fixture", "axes"), [("tiny_cmta", [[], [-1], [-2], [-1, -2]]), ("tiny_stednet", [[], [-2]])]
+)
 def test_the_ensemble_is_the_mean_over_the_valid_flips(fixture, axes, request, clip):
     model = evdeblur.load_model(request.getfixturevalue(fixture))
     encoding = Encoding(bins=model.event_channels)
@@ -188,7 +226,14 @@ def test_score_refuses_what_does_not_match(cli, refused, plain, clip):
 
 
 def test_the_figure_zooms_into_the_crop(cli, refused, plain, clip):
-    command = ["figure", f"Blurry={plain}/frames/000000.png", "--truth", plain / "sharp/000000.png", "--width", 112]
+    command = [
+        "figure",
+        f"Blurry={plain}/frames/000000.png",
+        "--truth",
+        plain / "sharp/000000.png",
+        "--width",
+        112,
+    ]
     cli(*command, "--crop", 8, 4, 14, 10, "-o", "figure.png")
     figure = load_image(Path("figure.png"))
     for left, image in ((0, clip.blurry[0]), (116, clip.sharp[0][3])):

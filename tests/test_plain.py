@@ -9,13 +9,13 @@ import h5py
 import numpy as np
 import PIL.Image
 import pytest
-from helpers import assert_same_events, cut_off, save_events, save_image
-
-from evdeblur.data import Encoding, UserError, limits
 from evdeblur.data.event_files import open_events
 from evdeblur.data.hdf5 import Hdf5Events
 from evdeblur.data.plain import read_plain
 from evdeblur.data.tables import read_exposure_table, read_homography
+from helpers import assert_same_events, cut_off, save_events, save_image
+
+from evdeblur.data import Encoding, UserError, limits
 
 EVENTS = [(0.25, 3, 1, 1), (0.5, 0, 2, -1), (1.125, 7, 5, 1)]
 EVENT_TABLES = {
@@ -23,12 +23,14 @@ EVENT_TABLES = {
     "no header": "0.25,3,1,1\n0.5,0,2,-1\n1.125,7,5,+1",
     "spaces": "  0.25  3 1 1\n0.5 0   2 0\n1.125 7 5 1 \n",
     "tabs, other order": "X\tY\tPolarity\tTimestamp\n3\t1\t1\t0.25\n0\t2\t0\t0.5\n7\t5\t1\t1.125\n",
-    "spreadsheet": "\ufeffCups, take 2;;;\r\n;;;\r\nT (s);X;Y;P\r\n0,25;3;1;1\r\n\r\n0,5;0;2;0\r\n1,125;7;5;1\r\n;;;\r\n",
+    "spreadsheet": "\ufeffCups, take 2;;;\r\n;;;\r\nT (s);X;Y;P\r\n"
+    "0,25;3;1;1\r\n\r\n0,5;0;2;0\r\n1,125;7;5;1\r\n;;;\r\n",
     "quoted": '"t","x","y","p"\n"0.25","3","1","1"\n"0.5","0","2","0"\n"1.125","7","5","1"\n',
     "pandas": ",t,x,y,p\n0,0.25,3.0,1.0,True\n1,0.5,0.0,2.0,False\n2,1.125,7.0,5.0,True\n",
-    "savetxt": "# t x y p\n2.5e-01 3e+00 1e+00 1e+00\n5e-01 0e+00 2e+00 -1e+00\n1.125e+00 7e+00 5e+00 1e+00\n",
+    "savetxt": "# t x y p\n2.5e-01 3e+00 1e+00 1e+00\n"
+    "5e-01 0e+00 2e+00 -1e+00\n1.125e+00 7e+00 5e+00 1e+00\n",
     "size line, unsorted": "240 180\n1.125 7 5 1\n0.25 3 1 1\n# a note\n0.5 0 2 0\n",
-}  # noqa: E501
+}
 
 
 def table(text, name="events.csv"):
@@ -83,7 +85,12 @@ def test_exposure_tables(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["1.5 0 2\n0 1 3\n0 0 1", "H =\n[[1.5, 0, 2],\n [0, 1, 3],\n [0, 0, 1]]", "1,5;0;2\n0;1;3\n0;0;1", "1.5,0,2\n0,1,3\n0,0,1"],
+    [
+        "1.5 0 2\n0 1 3\n0 0 1",
+        "H =\n[[1.5, 0, 2],\n [0, 1, 3],\n [0, 0, 1]]",
+        "1,5;0;2\n0;1;3\n0;0;1",
+        "1.5,0,2\n0,1,3\n0,0,1",
+    ],
 )
 def test_homography_files(text):
     assert read_homography(table(text)).tolist() == [[1.5, 0, 2], [0, 1, 3], [0, 0, 1]]
@@ -97,7 +104,9 @@ def test_every_kind_of_events_file(plain, clip, form, monkeypatch):
     if form == "shuffled":
         save_events(plain, e[np.random.default_rng(0).permutation(len(e))])
     elif form == "records":
-        np.savez(plain / "events.npz", events=np.rec.fromarrays([e.x, e.y, e.p, e.t], names="x,y,p,t"))
+        np.savez(
+            plain / "events.npz", events=np.rec.fromarrays([e.x, e.y, e.p, e.t], names="x,y,p,t")
+        )
     elif form != "npz":
         (plain / "events.npz").unlink()
         if form == "txt":
@@ -122,7 +131,13 @@ def test_stray_files_unpadded_names_and_row_order_change_nothing(plain, clip):
             (plain / folder / f"{k:06d}.png").rename(plain / folder / f"{name}.PNG")
         rows.insert(0, f"frames\\{name:04d}.png,{start},{end}")
     (plain / "exposures.csv").write_text("\n".join(rows))
-    for stray in (".DS_Store", "._events.npz", "frames/._8.PNG", "frames/Thumbs.db", "sharp/.DS_Store"):
+    for stray in (
+        ".DS_Store",
+        "._events.npz",
+        "frames/._8.PNG",
+        "frames/Thumbs.db",
+        "sharp/.DS_Store",
+    ):
         (plain / stray).write_bytes(b"junk")
     recording = read_plain(plain)
     assert list(recording.names) == ["8", "9", "10", "11"]
@@ -155,7 +170,10 @@ def test_damage_is_named(plain, damage, message):
 
 def test_a_cut_off_jpeg_is_not_half_read(plain, clip):
     (plain / "frames/000000.png").unlink()
-    save_image(plain / "frames/000000.jpg", np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype="u1"))
+    save_image(
+        plain / "frames/000000.jpg",
+        np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype="u1"),
+    )
     assert read_plain(plain).frame(0).shape == (40, 56, 3)
     cut_off(plain / "frames/000000.jpg")
     with pytest.raises(UserError, match=r"000000\.jpg cannot be read"):

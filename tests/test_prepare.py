@@ -4,6 +4,11 @@ import cv2
 import layouts
 import numpy as np
 import pytest
+from evdeblur.data.datasets import dsec, prepared
+from evdeblur.data.datasets.dsec_geometry import DsecGeometry
+from evdeblur.data.datasets.mvsec import MvsecGeometry
+from evdeblur.data.simulation.esim import EventCamera
+from evdeblur.data.simulation.photos import photograph
 from helpers import (
     EPOCH,
     NARROW_STEDNET,
@@ -17,11 +22,6 @@ from helpers import (
 )
 
 from evdeblur.data import Events, Sensor, to_grey
-from evdeblur.data.datasets import dsec, prepared
-from evdeblur.data.datasets.dsec_geometry import DsecGeometry
-from evdeblur.data.datasets.mvsec import MvsecGeometry
-from evdeblur.data.simulation.esim import EventCamera
-from evdeblur.data.simulation.photos import photograph
 
 # Two points in front of cam0, at (0, 0, 10) and (-2, 1, 5) metres, as each camera sees them.
 CAM1, CAM3 = [(730.469, 578.581), (264.155, 807.357)], [(310.452, 223.082), (58.630, 329.223)]
@@ -34,16 +34,22 @@ COMMON_VIEW = {  # the frame's pixels, then the events'
 
 def blob(size, centre, sigma):
     rows, columns = np.indices(size)
-    return np.exp(-((columns - centre[0]) ** 2 + (rows - centre[1]) ** 2) / 2 / sigma**2).astype("f4")
+    return np.exp(-((columns - centre[0]) ** 2 + (rows - centre[1]) ** 2) / 2 / sigma**2).astype(
+        "f4"
+    )
 
 
 def centre_of(image):
-    return [(axis * image[..., 0]).sum() / image.sum() for axis in np.indices(image.shape[:2])[::-1]]
+    return [
+        (axis * image[..., 0]).sum() / image.sum() for axis in np.indices(image.shape[:2])[::-1]
+    ]
 
 
 @pytest.mark.parametrize("name", COMMON_VIEW)
 def test_dsec_geometry(name, tmp_path):
-    geometry = DsecGeometry(layouts.write_yaml(tmp_path / "c.yaml", layouts.dsec_calibration()), name)
+    geometry = DsecGeometry(
+        layouts.write_yaml(tmp_path / "c.yaml", layouts.dsec_calibration()), name
+    )
     in_frame, in_events = COMMON_VIEW[name]
     np.testing.assert_allclose(geometry.rectify_points(np.array(CAM3)), in_events, atol=0.005)
     for k, (x, y) in enumerate(in_frame):
@@ -58,13 +64,19 @@ def test_mvsec_geometry(tmp_path):
         "intrinsics": [226.380185, 226.150029, 173.647081, 133.732715],
         "distortion_coeffs": [-0.0480314, 0.011331, -0.0553782, 0.021501],
         "rectification_matrix": layouts.rotation([-0.0050069, -0.0044851, -0.0150089]).tolist(),
-        "projection_matrix": [[199.653012, 0, 177.432764, 0], [0, 199.653012, 126.812157, 0], [0, 0, 1, 0]],
+        "projection_matrix": [
+            [199.653012, 0, 177.432764, 0],
+            [0, 199.653012, 126.812157, 0],
+            [0, 0, 1, 0],
+        ],
     }
     layouts.mvsec_calibration(tmp_path, (260, 346), left=left)
     geometry = MvsecGeometry(tmp_path)
     warped = geometry.warp_frame(blob((260, 346), (50, 40), 1.2))
     assert centre_of(warped) == pytest.approx((39.811, 27.258), abs=0.05)
-    np.testing.assert_allclose(geometry.disparity(np.array([2, 0, np.nan])), [9.970886, np.nan, np.nan])
+    np.testing.assert_allclose(
+        geometry.disparity(np.array([2, 0, np.nan])), [9.970886, np.nan, np.nan]
+    )
 
 
 def test_our_dsec_split():
@@ -75,7 +87,9 @@ def test_our_dsec_split():
 def footage(top, grey=False):
     """A pan of 2 px a frame: 14 real frames, all 8x as many, their times, and the events."""
     photo = (photograph("astronaut.png", False) * 255).round().astype("u1")
-    fine = [cv2.getRectSubPix(photo, (56, 40), (200.5 + k / 4, top + 0.5)) for k in range(13 * 8 + 1)]
+    fine = [
+        cv2.getRectSubPix(photo, (56, 40), (200.5 + k / 4, top + 0.5)) for k in range(13 * 8 + 1)
+    ]
     fine = [frame[..., 1:2] for frame in fine] if grey else fine
     camera = EventCamera(Sensor(), (40, 56), np.random.default_rng(0))
     e = camera.watch(to_grey(np.array(fine)), np.arange(len(fine)) * 6250)
@@ -84,7 +98,11 @@ def footage(top, grey=False):
 
 
 def download(root, dataset, layout="merged"):
-    names = ["indoor_flying1", "indoor_flying2"] if dataset == "mvsec" else ["zurich_city_04_a", "interlaken_00_c"]
+    names = (
+        ["indoor_flying1", "indoor_flying2"]
+        if dataset == "mvsec"
+        else ["zurich_city_04_a", "interlaken_00_c"]
+    )
     for name, top in zip(names, (300, 120), strict=True):
         fine, times, events = footage(top, grey=dataset == "mvsec")
         if dataset == "mvsec":
@@ -98,7 +116,13 @@ def download(root, dataset, layout="merged"):
 
 @pytest.mark.parametrize(
     ("dataset", "layout"),
-    [("dsec", "merged"), ("dsec", "four roots"), ("dsec", "per sequence"), ("dsec-small", "merged"), ("mvsec", "")],
+    [
+        ("dsec", "merged"),
+        ("dsec", "four roots"),
+        ("dsec", "per sequence"),
+        ("dsec-small", "merged"),
+        ("mvsec", ""),
+    ],
 )
 def test_prepare_gives_back_the_scene_and_trains(dataset, layout, tmp_path, cli):
     root = tmp_path / "télé chargé"
@@ -125,7 +149,9 @@ def test_prepare_gives_back_the_scene_and_trains(dataset, layout, tmp_path, cli)
         np.testing.assert_allclose(recording.true_disparity(1)[6:], truth, atol=0.004)
 
     config = "stednet/ablations/ex5" if dataset == "dsec-small" else f"stednet/{dataset}"
-    cli("train", "--config", config, *NARROW_STEDNET, "train.steps=1", "train.crop=24", "output=run")
+    cli(
+        "train", "--config", config, *NARROW_STEDNET, "train.steps=1", "train.crop=24", "output=run"
+    )
     cli("test", "--checkpoint", "run/last.safetensors")
     results = results_in("run")
     assert results["dataset"]["preparation"][0]["interpolator"] == "opencv-dis"
@@ -150,7 +176,9 @@ def test_an_interrupted_preparation_is_refused_then_finished(tmp_path, cli, refu
     assert "lies in the input" in refused("prepare", "dsec", "raw", "-o", "raw/out")
     assert "Choose another output" in refused("prepare", "dsec", "raw", "--geometry", "dsec")
     assert "evdeblur prepare dsec" in refused(*test, "data.root=raw")
-    assert "was prepared as dsec" in refused(*test, "data.name=dsec-small", "data.root=datasets/dsec")
+    assert "was prepared as dsec" in refused(
+        *test, "data.name=dsec-small", "data.root=datasets/dsec"
+    )
 
 
 def test_frames_from_an_outside_interpolator(tmp_path, cli, refused):

@@ -26,7 +26,14 @@ from helpers import (
 PATIENCE = 240  # seconds after which a process counts as hung
 
 # An epoch has 9 samples, so a batch straddles its end; the rate drops late in the run.
-RECIPE = ["train.steps=40", "train.schedule=step", "train.milestones=[7]", "train.ema=0.9", "train.save_every=4", "train.validate_every=8"]
+RECIPE = [
+    "train.steps=40",
+    "train.schedule=step",
+    "train.milestones=[7]",
+    "train.ema=0.9",
+    "train.save_every=4",
+    "train.validate_every=8",
+]
 MODELS = {"cmta": [*TINY_CMTA, *RECIPE], "stednet": [*TINY_STEDNET, *RECIPE]}
 
 
@@ -84,7 +91,9 @@ def ranks(start):
 
     def launch(script, *arguments, **environment):
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": 2}
-        return [start(ROOT / script, *arguments, RANK=rank, **group, **environment) for rank in (0, 1)]
+        return [
+            start(ROOT / script, *arguments, RANK=rank, **group, **environment) for rank in (0, 1)
+        ]
 
     return launch
 
@@ -150,13 +159,25 @@ def test_two_ranks_score_an_odd_number_of_frames_like_one(ranks, cli, tiny_cmta)
     one, two = results_in("one"), results_in("two")
     assert one["frames"] == two["frames"] == 9
     assert two["metrics"] == pytest.approx(one["metrics"], abs=1e-9)
-    assert sorted(os.listdir("two/pictures")) == sorted(os.listdir("one/pictures"))
+    assert {p.name for p in Path("two/pictures").iterdir()} == {p.name for p in Path("one/pictures").iterdir()}
 
 
 def test_two_torchrun_agents_train_together(start, cli):
-    settings, port = [*TINY_CMTA, "train.steps=3", "train.batch=4", "train.accumulate=2"], free_port()
-    torchrun = ["-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    agents = [start(*torchrun, f"--node-rank={k}", ROOT / "train.py", *settings, "output=two") for k in (0, 1)]
+    settings, port = (
+        [*TINY_CMTA, "train.steps=3", "train.batch=4", "train.accumulate=2"],
+        free_port(),
+    )
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    agents = [
+        start(*torchrun, f"--node-rank={k}", ROOT / "train.py", *settings, "output=two")
+        for k in (0, 1)
+    ]
     assert "; 2 x " in "".join([agent.ends(0) for agent in agents])
     cli("train", *settings, "output=one")
     torch.testing.assert_close(weights_of("two"), weights_of("one"), atol=1e-4, rtol=0)
@@ -171,7 +192,9 @@ def test_a_nan_on_one_rank_is_skipped_on_both_and_a_dead_rank_ends_the_job(ranks
     assert "Another rank died" in text
     before, after = (state_of("run", name) for name in ("state.previous.pt", "state.pt"))
     assert (before["step"], after["step"]) == (2, 3)
-    torch.testing.assert_close(after["learner"]["model"], before["learner"]["model"], atol=0, rtol=0)
+    torch.testing.assert_close(
+        after["learner"]["model"], before["learner"]["model"], atol=0, rtol=0
+    )
     assert "from step 3" in cli("train", *settings)
 
 

@@ -1,13 +1,13 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import load_image, make_clip, psnr, results_in, save_image, snapshot
-
-from evdeblur.data import Scene, SceneSettings, Sensor, to_grey
 from evdeblur.data.plain import read_plain
 from evdeblur.data.simulation.blur import interpolate, mean_frame
 from evdeblur.data.simulation.esim import HOT_RATE, EventCamera
 from evdeblur.data.simulation.photos import PHOTOS, photograph
+from helpers import load_image, make_clip, psnr, results_in, save_image, snapshot
+
+from evdeblur.data import Scene, SceneSettings, Sensor, to_grey
 
 
 def camera(size, **settings):
@@ -96,7 +96,18 @@ def test_simulate_from_frames(cli, refused, tmp_path):
     frames = panning(16)
     for k, frame in enumerate(frames):
         save_image(tmp_path / "footage" / "test" / "pan" / f"{k + 1}.png", frame)
-    command = ["simulate", "footage", "--average", 7, "--skip", 1, "--fps", 100, "--sharp-frames", 7]
+    command = [
+        "simulate",
+        "footage",
+        "--average",
+        7,
+        "--skip",
+        1,
+        "--fps",
+        100,
+        "--sharp-frames",
+        7,
+    ]
     cli(*command, "-o", "made")
     recording = read_plain(tmp_path / "made" / "test" / "pan")
     assert list(recording.exposures) == [(0, 60_000), (80_000, 140_000)]
@@ -104,7 +115,16 @@ def test_simulate_from_frames(cli, refused, tmp_path):
     assert (np.array(recording.truth(1, 7)) == frames[8:15]).all()
     assert (load_image(tmp_path / "made/test/pan/sharp/000000.png") == frames[3]).all()
     for method in ("blurry", "edi"):
-        cli("test", "--config", "demo", "--method", method, "data.name=recording", "data.root=made", f"output={method}")
+        cli(
+            "test",
+            "--config",
+            "demo",
+            "--method",
+            method,
+            "data.name=recording",
+            "data.root=made",
+            f"output={method}",
+        )
     assert results_in("edi")["metrics"]["psnr"] > results_in("blurry")["metrics"]["psnr"] + 2
 
     before = snapshot(tmp_path / "made")

@@ -46,7 +46,9 @@ def test_warp_and_its_gradients_against_grid_sample(released):
     u = (torch.arange(9) - d).flatten(0, 1) / 8 * 2 - 1
     v = (torch.arange(7)[:, None] / 6 * 2 - 1).expand_as(u)
     # The released warp is what comes of normalising for one corner convention and using the other.
-    expected = F.grid_sample(x.view(6, 2, 7, 9), torch.stack([u, v], -1), align_corners=not released)
+    expected = F.grid_sample(
+        x.view(6, 2, 7, 9), torch.stack([u, v], -1), align_corners=not released
+    )
     ours, weights = warp(x, d, released), torch.randn(2, 6, 7, 9)
     torch.testing.assert_close(ours, expected.view_as(x))
     for a, b in zip(
@@ -148,5 +150,7 @@ class Trap:
 
 def test_a_pickle_cannot_run_code(refused, tmp_path):
     save({"model_disp.pth": {"a": Trap()}})
-    assert "could run code" in refused("import-stednet", ".", "--max-disparity", 80, "-o", "x.safetensors")
+    assert "could run code" in refused(
+        "import-stednet", ".", "--max-disparity", 80, "-o", "x.safetensors"
+    )
     assert not (tmp_path / "sprung").exists()

@@ -42,7 +42,10 @@ def save(cli, tiny_cmta):
     template = results_in("template")
 
     def write(folder, config, psnr, *overrides, **changes):
-        results, settings = copy.deepcopy(template), load_config(config, overrides).model_dump(mode="json")
+        results, settings = (
+            copy.deepcopy(template),
+            load_config(config, overrides).model_dump(mode="json"),
+        )
         results["checkpoint"] |= {"config": settings, "sha256": folder}
         results["dataset"] |= {"name": "gopro", "preparation": []}
         results["metrics"]["psnr"] = psnr
@@ -108,7 +111,9 @@ def test_bad_results_and_names(refused):
 
 
 def reproduce(*arguments):
-    done = subprocess.run([sys.executable, ROOT / "scripts/reproduce", *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts/reproduce", *arguments], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -119,15 +124,26 @@ def test_a_toy_table_from_one_command(name, rows):
     assert "NOT THE PAPER'S DATA" in printed
     assert "not run" not in printed
     (written,) = Path("runs/toy/tables").glob("*.csv")
-    scores = [r for r in csv.DictReader(written.read_text().splitlines()) if r["metric"].startswith("psnr")]
+    scores = [
+        r
+        for r in csv.DictReader(written.read_text().splitlines())
+        if r["metric"].startswith("psnr")
+    ]
     assert len({row["ours"] for row in scores}) == len(scores) == rows
     assert {row["difference"] for row in scores} == {""}
     key = written.stem
-    assert all(job.is_finished() for job in jobs_for(key, None, Path("runs/toy"), range(1), True, ["train.steps=2"]))
-    assert not any(job.is_finished() for job in jobs_for(key, None, Path("runs/toy"), range(1), True, []))
+    assert all(
+        job.is_finished()
+        for job in jobs_for(key, None, Path("runs/toy"), range(1), True, ["train.steps=2"])
+    )
+    assert not any(
+        job.is_finished() for job in jobs_for(key, None, Path("runs/toy"), range(1), True, [])
+    )
 
 
 def test_listed_commands_keep_their_arguments_whole():
-    lines = reproduce("stednet-3", "--list", "--seeds", "2", "--dataset", "mvsec", "data.root=a b; $(c)").splitlines()
+    lines = reproduce(
+        "stednet-3", "--list", "--seeds", "2", "--dataset", "mvsec", "data.root=a b; $(c)"
+    ).splitlines()
     assert len(lines) == 1 + 2  # EDI, and two seeds
     assert all("data.root=a b; $(c)" in shlex.split(line) for line in lines)

@@ -39,7 +39,9 @@ def test_a_run_writes_what_it_promises(tiny_cmta):
     folder = tiny_cmta.parent
     assert load_config(folder / "config.yaml").model["widths"] == [8, 8, 8]
     board = EventAccumulator(str(folder / "tensorboard")).Reload().Tags()
-    assert {"train/total", "train/lr", "train/data_wait_seconds", "val/psnr"} <= set(board["scalars"])
+    assert {"train/total", "train/lr", "train/data_wait_seconds", "val/psnr"} <= set(
+        board["scalars"]
+    )
     assert {"train/sample", "val/compare"} <= set(board["images"])
     model = evdeblur.load_model(folder / "best.safetensors")
     assert not model.training
@@ -49,7 +51,9 @@ def test_a_run_writes_what_it_promises(tiny_cmta):
 def test_only_validation_picks_the_best(cli):
     cli("train", *TOY, "train.steps=2", "data.simulated.val_scenes=0", "output=none")
     assert not Path("none/best.safetensors").exists()
-    printed = cli("train", *TOY, "train.steps=6", "train.validate_every=1", "train.lr=0.1", "output=run")
+    printed = cli(
+        "train", *TOY, "train.steps=6", "train.validate_every=1", "train.lr=0.1", "output=run"
+    )
     scores = [float(score) for score in re.findall(r"validation PSNR (\S+) dB", printed)]
     cli("test", "--checkpoint", "run/best.safetensors", "--trust", TOY_MODEL, "test.split=val")
     assert len(set(scores)) == 6
@@ -95,7 +99,9 @@ def test_a_damaged_state_falls_back_to_the_previous(cli, damage):
         path.write_bytes(path.read_bytes().replace(weights, bytes([weights[0] ^ 1]) + weights[1:]))
     else:
         cut_off(path) if damage == "cut" else path.unlink()
-    assert "Falling back to state.previous.pt, at step 2" in cli("train", *settings, "train.steps=4", "output=run")
+    assert "Falling back to state.previous.pt, at step 2" in cli(
+        "train", *settings, "train.steps=4", "output=run"
+    )
     assert state_of("run", "state.previous.pt")["step"] == 2  # the damaged one did not replace it
     cli("train", *settings, "train.steps=6", "output=run")
     assert_identical("whole", "run")
@@ -124,7 +130,9 @@ def test_a_full_disk_loses_nothing(cli, refused, monkeypatch, name):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        assert re.search("Cannot write .*No space left", refused("train", *TOY, "train.steps=9", "output=run"))
+        assert re.search(
+            "Cannot write .*No space left", refused("train", *TOY, "train.steps=9", "output=run")
+        )
     assert state_of("run")["step"] == 2
     assert not list(Path("run").glob(".*partial"))
     evdeblur.load_model("run/last.safetensors", trust=TOY_MODEL)
@@ -174,7 +182,11 @@ def test_the_papers_models_take_a_step_and_checkpointing_halves_their_memory(nam
         config, model = load_config(name, overrides), evdeblur.build_model(name)
         learner = Learner(model, Loss(LossSettings()), config, World(torch.device("cpu")))
         frames = torch.rand(1, model.clip_length, 3, 32, 32)
-        batch = {"frames": frames, "events": torch.randn(1, model.clip_length, model.event_channels, 32, 32), "sharp": frames[:, :1] / 2}
+        batch = {
+            "frames": frames,
+            "events": torch.randn(1, model.clip_length, model.event_channels, 32, 32),
+            "sharp": frames[:, :1] / 2,
+        }
         with _LiveBytes(list(model.parameters())) as live:
             kept = model(batch["frames"], batch["events"])
         peaks.append(live.now)
@@ -197,11 +209,15 @@ def test_clipping_and_the_ema_follow_their_formulas(cli):
     settings = [*TOY, "train.clip_norm=1e-3", "train.ema=0.15", "train.save_every=1"]
     cli("train", *settings, "train.steps=1", "output=run")
     moments = state_of("run")["learner"]["optimizer"]["state"].values()
-    assert torch.cat([s["exp_avg"].flatten() for s in moments]).norm() == pytest.approx(1e-4, rel=1e-3)
+    assert torch.cat([s["exp_avg"].flatten() for s in moments]).norm() == pytest.approx(
+        1e-4, rel=1e-3
+    )
     before = weights_of("run")["layers.0.weight"]
     cli("train", *settings, "train.steps=2", "output=run")
     now = state_of("run")["learner"]["model"]["layers.0.weight"]
-    torch.testing.assert_close(weights_of("run")["layers.0.weight"], 0.15 * before + 0.85 * now, atol=1e-7, rtol=0)
+    torch.testing.assert_close(
+        weights_of("run")["layers.0.weight"], 0.15 * before + 0.85 * now, atol=1e-7, rtol=0
+    )
 
 
 @pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
@@ -232,7 +248,9 @@ def test_the_loss_terms(vgg16):
     frames, sharp = torch.rand(2, 2, 7, 3, 16, 16)
     disparity = (2 * torch.arange(16.0) + 3 * torch.arange(16.0)[:, None]).expand(2, 1, 16, 16)
     settings = LossSettings(pixel="l1", perceptual=0.002, tv=0.0005, vgg="vgg16", vgg_weights=vgg16)
-    terms = Loss(settings)({"frames": frames.requires_grad_(), "disparity": disparity}, {"sharp": sharp})
+    terms = Loss(settings)(
+        {"frames": frames.requires_grad_(), "disparity": disparity}, {"sharp": sharp}
+    )
     with torch.device("meta"):
         vgg = architecture()
     vgg.load_state_dict(safetensors.torch.load_file(vgg16), strict=False, assign=True)
@@ -258,18 +276,24 @@ def test_the_page_on_your_own_model(cli):
     for line in blocks["sh"].splitlines():
         cli(*shlex.split(line)[1:])
     cli("test", "--config", "my_model.yaml", "--method", "blurry", "output=blurry")
-    assert results_in("runs/my_model")["metrics"]["psnr"] > results_in("blurry")["metrics"]["psnr"] + 1
+    assert (
+        results_in("runs/my_model")["metrics"]["psnr"] > results_in("blurry")["metrics"]["psnr"] + 1
+    )
 
 
 def rewritten(source, change):
     with safetensors.safe_open(source, "pt") as file:
         about = json.loads(file.metadata()["evdeblur"])
     change(about)
-    safetensors.torch.save_file(safetensors.torch.load_file(source), "x.safetensors", {"evdeblur": json.dumps(about)})
+    safetensors.torch.save_file(
+        safetensors.torch.load_file(source), "x.safetensors", {"evdeblur": json.dumps(about)}
+    )
     return "x.safetensors"
 
 
-def test_a_checkpoint_cannot_have_code_imported_or_choose_the_output(tiny_cmta, cli, refused, plain):
+def test_a_checkpoint_cannot_have_code_imported_or_choose_the_output(
+    tiny_cmta, cli, refused, plain
+):
     Path("trap.py").write_text("open('sprung', 'w').close()")
     path = rewritten(tiny_cmta, lambda about: about["config"].update(model={"name": "trap.py:Net"}))
     assert "--trust" in refused("test", "--checkpoint", path)
@@ -280,15 +304,25 @@ def test_a_checkpoint_cannot_have_code_imported_or_choose_the_output(tiny_cmta, 
     with pytest.raises(evdeblur.UserError, match="trust"):
         evdeblur.load_model(path, trust="other.py:Net")
     assert not Path("sprung").exists()
-    cli("test", "--checkpoint", rewritten(tiny_cmta, lambda about: about["config"].update(output="elsewhere")))
+    cli(
+        "test",
+        "--checkpoint",
+        rewritten(tiny_cmta, lambda about: about["config"].update(output="elsewhere")),
+    )
     assert not Path("elsewhere").exists()
 
 
 def test_checkpoints_that_do_not_fit(tiny_cmta, refused):
     test = ["test", "--checkpoint"]
-    assert "model.widths: [8, 8, 8] -> [16, 24, 32]" in refused(*test, tiny_cmta, "--config", "demo")
-    assert "events.intervals: 1 -> 2" in refused(*test, tiny_cmta, "events.intervals=2", "events.bins=8")
+    assert "model.widths: [8, 8, 8] -> [16, 24, 32]" in refused(
+        *test, tiny_cmta, "--config", "demo"
+    )
+    assert "events.intervals: 1 -> 2" in refused(
+        *test, tiny_cmta, "events.intervals=2", "events.bins=8"
+    )
     assert "last.safetensors" in refused(*test, tiny_cmta.parent)
-    assert "newer evdeblur" in refused(*test, rewritten(tiny_cmta, lambda a: a.update(format_version=2)))
+    assert "newer evdeblur" in refused(
+        *test, rewritten(tiny_cmta, lambda a: a.update(format_version=2))
+    )
     cut_off(Path("x.safetensors"))
     assert "x.safetensors cannot be read" in refused(*test, "x.safetensors")

@@ -23,7 +23,9 @@ WHOLE = Window(0, 0, 9, 13)
 def random_events(seed, start=0, length=1000, count=400):
     rng = np.random.default_rng(seed)
     t = start + np.sort(np.append(rng.integers(length, size=count - 2), [0, length]))
-    return Events.of(t, rng.integers(13, size=count), rng.integers(9, size=count), rng.integers(2, size=count))
+    return Events.of(
+        t, rng.integers(13, size=count), rng.integers(9, size=count), rng.integers(2, size=count)
+    )
 
 
 def slow_grid(events, start, end, encoding, rectify=None):
@@ -34,7 +36,10 @@ def slow_grid(events, start, end, encoding, rectify=None):
         interval = min(int(place), encoding.intervals - 1)
         u, v = (x, y) if rectify is None else rectify[y, x]
         centres = (place - interval) * (encoding.bins - 1), v, u
-        tents = [(1 - abs(np.arange(n) - c)).clip(0) for n, c in zip(grid.shape[1:], centres, strict=True)]
+        tents = [
+            (1 - abs(np.arange(n) - c)).clip(0)
+            for n, c in zip(grid.shape[1:], centres, strict=True)
+        ]
         grid[interval] += p * np.einsum("a,b,c->abc", *tents)
     return grid.reshape(-1, 9, 13)
 
@@ -56,7 +61,9 @@ def test_rectified_grids_and_crops(seed):
     top, left = rng.integers(4, size=2)
     window = Window(top, left, 5, 7)
     crop = np.s_[:, top : top + 5, left : left + 7]
-    np.testing.assert_allclose(voxelise(events, 0, 1000, window, encoding, rectify), expected[crop], atol=1e-4)
+    np.testing.assert_allclose(
+        voxelise(events, 0, 1000, window, encoding, rectify), expected[crop], atol=1e-4
+    )
     u, v = rectify[events.y, events.x].T
     moved = Events.of(events.t, u, v, events.p)
     np.testing.assert_allclose(voxelise(moved, 0, 1000, WHOLE, encoding), expected, atol=1e-4)
@@ -76,7 +83,11 @@ def test_normalising(kind):
     assert not normalise(voxelise(Events.join([]), 0, 1, WHOLE, encoding), encoding).any()
     raw = voxelise(random_events(0), 0, 1000, WHOLE, encoding)
     grid = normalise(raw, encoding)
-    measured = {"none": abs(grid - raw).max() + 1, "max": abs(grid).max(), "standard": grid[raw != 0].std()}
+    measured = {
+        "none": abs(grid - raw).max() + 1,
+        "max": abs(grid).max(),
+        "standard": grid[raw != 0].std(),
+    }
     assert measured[kind] == pytest.approx(1)
 
 
@@ -88,7 +99,9 @@ def test_a_homography_keeps_the_brightness_change_per_pixel(scale):
     events = (np.full(fired.sum(), 5), columns[fired], rows[fired], np.ones(fired.sum()))
     shift = (1 / scale - 1) / 2
     matrix = np.array([[1 / scale, 0, shift], [0, 1 / scale, shift], [0, 0, 1]])
-    recording = replace(from_arrays([np.zeros((24, 32), "u1")], events, [(0, 10)]), homography=matrix)
+    recording = replace(
+        from_arrays([np.zeros((24, 32), "u1")], events, [(0, 10)]), homography=matrix
+    )
     change = recording.polarity_sum(0)[3:-3]
     np.testing.assert_allclose(change[:, 18:-3], 1, atol=0.02)
     np.testing.assert_allclose(change[:, :14], 0, atol=0.02)
@@ -101,13 +114,18 @@ def recording_of(blurry, sharp, exposures, events):
 
 @pytest.mark.parametrize("name", ["hflip", "vflip", "transpose", "reverse"])
 def test_augmenting_equals_recording_the_changed_scene(clip, name):
-    blurry, sharp = [f[:, :40] for f in clip.blurry[:3]], [[f[:, :40] for f in s] for s in clip.sharp[:3]]
+    blurry, sharp = (
+        [f[:, :40] for f in clip.blurry[:3]],
+        [[f[:, :40] for f in s] for s in clip.sharp[:3]],
+    )
     exposures, e = clip.exposures[:3], clip.events[clip.events.x < 40]
     e = e[(e.t - exposures[0][0]) % 2000 != 0]  # an event on a boundary belongs to the later side
     original = recording_of(blurry, sharp, exposures, e)
     if name == "reverse":
         mirrored = [(-end, -start) for start, end in exposures[::-1]]
-        changed = recording_of(blurry[::-1], [s[::-1] for s in sharp[::-1]], mirrored, (-e.t, e.x, e.y, -e.p))
+        changed = recording_of(
+            blurry[::-1], [s[::-1] for s in sharp[::-1]], mirrored, (-e.t, e.x, e.y, -e.p)
+        )
     else:
         move, x, y = {
             "hflip": (lambda f: f[:, ::-1], 39 - e.x, e.y),
@@ -118,7 +136,9 @@ def test_augmenting_equals_recording_the_changed_scene(clip, name):
         changed = recording_of(list(map(move, blurry)), moved, exposures, (e.t, x, y, e.p))
 
     def sample(recording, seed=0, **augmentation):
-        clips = Clips([recording], Encoding(intervals=2, bins=3), (99, 99), Augmentation(**augmentation), 7)
+        clips = Clips(
+            [recording], Encoding(intervals=2, bins=3), (99, 99), Augmentation(**augmentation), 7
+        )
         return clips[ClipKey(seed, 0, 1, 3)]
 
     def is_like(a, b):
@@ -138,7 +158,9 @@ def test_crops_match_and_clips_stay_in_their_sequence():
         frames = [np.dstack([marks * 0 + n, marks * 255, marks * 0]).astype("u1") for n in numbers]
         times = np.repeat(np.arange(len(numbers)) * 10 + 5, len(rows))
         events = times, np.tile(columns, len(numbers)), np.tile(rows, len(numbers)), times * 0 + 1
-        return recording_of(frames, [[f] * 7 for f in frames], [(t - 4, t + 4) for t in times[:: len(rows)]], events)
+        return recording_of(
+            frames, [[f] * 7 for f in frames], [(t - 4, t + 4) for t in times[:: len(rows)]], events
+        )
 
     clips = Clips([numbered([1, 2, 3]), numbered([9])], Encoding(), (8, 12), Augmentation())
     samples = [clips[ClipKey(0, 0, number, 5)] for number in range(len(clips))]

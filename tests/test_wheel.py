@@ -18,10 +18,22 @@ def run(*command, **options):
 
 
 def test_the_wheel_trains_tests_and_deblurs(tmp_path):
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist", cwd=ROOT)
+    run(
+        sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist", cwd=ROOT
+    )
     venv.create("env", symlinks=True)
     python = tmp_path / "env/bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *Path("dist").iterdir())
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-index",
+        *Path("dist").iterdir(),
+    )
     # The dependencies are borrowed. The editable install's own .pth file is not read this way.
     (site,) = Path("env").glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
@@ -37,7 +49,9 @@ def test_the_wheel_trains_tests_and_deblurs(tmp_path):
     )
     small = ["data.simulated.test_size=[32,32]", "train.steps=2", "train.workers=1"]
     run(tmp_path / "env/bin/evdeblur", "train", "--config", "demo", *small, **clean)
-    run(tmp_path / "env/bin/evdeblur", "test", "--checkpoint", "runs/demo/last.safetensors", **clean)
+    run(
+        tmp_path / "env/bin/evdeblur", "test", "--checkpoint", "runs/demo/last.safetensors", **clean
+    )
     run(python, "-c", script, **clean)
     assert results_in("runs/demo")["frames"] == 40
     assert len(list(Path("sharp").glob("*.png"))) == 5

@@ -11,7 +11,10 @@ class Toy(nn.Module):
     def __init__(self, event_channels):
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Conv2d(3 + event_channels, 4, 3, padding=1), nn.BatchNorm2d(4), nn.Dropout(0.3), nn.Conv2d(4, 3, 1)
+            nn.Conv2d(3 + event_channels, 4, 3, padding=1),
+            nn.BatchNorm2d(4),
+            nn.Dropout(0.3),
+            nn.Conv2d(4, 3, 1),
         )
         self.calls = 0
 

@@ -10,6 +10,9 @@ from evdeblur import __version__
 from . import datasets, reports, runs, usage
 from .arguments import Command
 
+# Huge pages spare the CPU most page faults on large tensors. torch reads this as it loads.
+TORCH_ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
+
 # Each function adds a command's arguments, and returns what runs it. Its docstring is the help.
 COMMANDS: dict[str, Callable[[argparse.ArgumentParser], Command]] = {
     "deblur": usage.deblur,
@@ -46,17 +49,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def report_errors(work: Callable[[], int | None]) -> int:
     """The exit status of `work`. A user's mistake is printed without a traceback."""
-    # Huge pages spare the CPU most page faults on large tensors. torch reads this once.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    for name, value in TORCH_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     try:
         from evdeblur.errors import UserError
-        from evdeblur.hardware import is_out_of_memory
+        from evdeblur.hardware import is_out_of_memory, keep_freed_memory
     except ImportError as error:
         hint = "pip install -r requirements.txt"
         if any(library in str(error) for library in ("libGL", "libglib", "libgthread", "libxcb")):
-            hint = ("pip uninstall -y opencv-python && "
-"pip install --force-reinstall --no-deps opencv-python-headless")
+            hint = (
+                "pip uninstall -y opencv-python && "
+                "pip install --force-reinstall --no-deps opencv-python-headless"
+            )
         return _fail(f"A library cannot be loaded ({error}). Run: {hint}")
+    keep_freed_memory()
     try:
         return work() or 0
     except UserError as error:

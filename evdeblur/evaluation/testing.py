@@ -112,8 +112,12 @@ def _method(config: Config, subject: Checkpoint | str, trust: str | None, world:
     if isinstance(subject, Checkpoint):
         precision = "float32" if config.precision == "auto" else config.precision
         return Network(
-            subject.model(trust), config.events, world.device, choose_dtype(precision, world.device),
-            config.test.tile, config.test.ensemble,
+            subject.model(trust),
+            config.events,
+            world.device,
+            choose_dtype(precision, world.device),
+            config.test.tile,
+            config.test.ensemble,
         )
     # A baseline gives as many frames as the config's model, so that their scores compare.
     traits = Traits(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -16,6 +17,7 @@ from evdeblur.models import Traits
 from .method import Prediction
 from .probes import bytes_per_pixel
 from .tiling import core_that_fits, tiles
+from .winograd import FastConvolutions
 
 Outputs = dict[str, Tensor]
 Runner = Callable[[Sequence[int], list[Tensor], list[Tensor]], Outputs]
@@ -120,7 +122,9 @@ class Network:
         synchronise(self.device)
         began = time.perf_counter()
         total: Outputs = {}
-        with torch.no_grad(), true_float32(), autocast(self.device, self.dtype):
+        exact_on_cpu = self.device.type == "cpu" and self.dtype == torch.float32
+        fast = FastConvolutions() if exact_on_cpu else nullcontext()
+        with torch.no_grad(), true_float32(), autocast(self.device, self.dtype), fast:
             for axes in self.flips:
                 out = run(clip, [_flip(x, axes) for x in frames], [_flip(x, axes) for x in grids])
                 for name in out.keys() & {"frames", "disparity"}:

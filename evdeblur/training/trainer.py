@@ -21,7 +21,7 @@ from evdeblur.errors import UserError
 from evdeblur.evaluation.evaluator import Evaluator
 from evdeblur.evaluation.pictures import side_by_side
 from evdeblur.evaluation.protocols import Scorer, choose_protocol
-from evdeblur.hardware import choose_device, describe, is_out_of_memory
+from evdeblur.hardware import can_compile, choose_device, describe, is_out_of_memory
 from evdeblur.inference.network import Network
 from evdeblur.models import Traits, count_parameters, create_model
 
@@ -181,7 +181,7 @@ class Trainer:
             torch.use_deterministic_algorithms(True)
         torch.backends.cudnn.benchmark = not train.deterministic
         compiled = train.compile is True or (
-            train.compile == "auto" and world.device.type == "cuda" and self.steps >= COMPILE_FROM
+            train.compile == "auto" and can_compile(world.device) and self.steps >= COMPILE_FROM
         )
         loss = world.together(lambda: Loss(config.loss))
         self.learner = Learner(self.model, loss, config, world, compiled)

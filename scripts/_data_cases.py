@@ -1,0 +1,115 @@
+"""Benchmarks of the data path, on uniformly random events. Ours run on one thread."""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+from _timing import Measure, timed
+
+from evdeblur.data import (
+    Augmentation,
+    ClipKey,
+    Clips,
+    DataSettings,
+    Encoding,
+    Events,
+    Window,
+    load_split,
+    voxelise,
+)
+
+CPU = torch.device("cpu")
+SPAN = 50_000  # microseconds in an exposure
+
+
+def _events(count: int, size: tuple[int, int], span: int = SPAN) -> Events:
+    rng = np.random.default_rng(0)
+    t, x, y, p = (rng.integers(n, size=count) for n in (span, size[1], size[0], 2))
+    return Events.of(np.sort(t), x, y, p)
+
+
+def _tonic(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> Callable[[], np.ndarray]:
+    from tonic.functional import to_voxel_grid_numpy
+
+    records = np.rec.fromarrays([x, y, t, p.astype("i1")], names="x,y,t,p")
+    return lambda: to_voxel_grid_numpy(records, (1280, 720, 2), 16)
+
+
+def voxel_grid(_device: torch.device, repeats: int, library: str) -> Measure:
+    """Each library gets the events in its own container, and must return a dense array."""
+    e, work = _events(4_000_000, (720, 1280)), None
+    if library == "tonic":
+        work = _tonic(e.t, e.x, e.y, e.p)
+    elif library == "eventcv":
+        import eventcv
+
+        rows = np.column_stack([e.x, e.y, e.t, e.p > 0])
+        stream = eventcv.from_numpy(rows, sensor_size=(1280, 720), time_unit="us")
+        work = lambda: stream.voxel(bins=16, window_us=SPAN).numpy()  # noqa: E731
+    elif library == "evlib":
+        import polars
+        from evlib.representations import create_voxel_grid, densify_voxel_grid
+
+        table = polars.DataFrame({"t": e.t.astype("m8[us]"), "x": e.x, "y": e.y, "polarity": e.p})
+        work = lambda: densify_voxel_grid(create_voxel_grid(table, 720, 1280, 16), 16, 720, 1280)  # noqa: E731
+    ours = lambda: voxelise(e, 0, SPAN, Window(0, 0, 720, 1280), Encoding())  # noqa: E731
+    measure = timed(work or ours, 3 * repeats, CPU)
+    return measure._replace(note=f"{4 / measure.seconds:.0f} M events/s")
+
+
+def rectified_grid(_device: torch.device, repeats: int, ours: bool) -> Measure:
+    torch.set_num_threads(1)
+    e, encoding = _events(2_000_000, (480, 640)), Encoding(bins=6)
+    rectify = (np.dstack(np.indices((480, 640))[::-1]) * 1.03 - 8.3).astype("f4")
+
+    def by_kernel() -> np.ndarray:
+        return voxelise(e, 0, SPAN, Window(0, 0, 480, 640), encoding, rectify)
+
+    def by_put() -> np.ndarray:
+        x, y = torch.from_numpy(rectify[e.y, e.x]).T
+        t, p = torch.from_numpy(e.t).float() * (5 / SPAN), torch.from_numpy(e.p).float()
+        grid, corner = torch.zeros(6, 480, 640), [a.floor().int() for a in (x, y, t)]
+        for u, v, k in itertools.product(*((c, c + 1) for c in corner)):
+            inside = (u >= 0) & (u < 640) & (v >= 0) & (v < 480) & (k >= 0) & (k < 6)
+            weight = p * (1 - (u - x).abs()) * (1 - (v - y).abs()) * (1 - (k - t).abs())
+            index = (k.long() * 480 + v.long()) * 640 + u.long()
+            grid.put_(index[inside], weight[inside], accumulate=True)
+        return grid.numpy()
+
+    measure = timed(by_kernel if ours else by_put, 3 * repeats, CPU)
+    np.testing.assert_allclose(by_kernel(), by_put(), atol=1e-3)
+    return measure._replace(note=f"{2 / measure.seconds:.1f} M events/s")
+
+
+def training_clip(_device: torch.device, repeats: int, ours: bool) -> Measure:
+    """From a file in GoPro's layout, in the page cache, to a cropped and augmented sample."""
+    torch.set_num_threads(1)
+    e, frame = _events(14_000_000, (720, 1280), 7 * SPAN), np.zeros((720, 1280, 3), "u1")
+    with tempfile.TemporaryDirectory() as root:
+        path = Path(root, "train", "sequence.h5")
+        path.parent.mkdir()
+        with h5py.File(path, "w") as file:
+            for name, values in {"xs": e.x, "ys": e.y, "ts": e.t / 1e6, "ps": e.p > 0}.items():
+                file[f"events/{name}"] = values
+            for k, group in itertools.product(range(7), ("images", "sharp_images")):
+                file[f"{group}/image{k:09d}"] = frame
+                file[f"{group}/image{k:09d}"].attrs["timestamp"] = (k + 0.5) * SPAN / 1e6
+        recordings = load_split(DataSettings(name="gopro", root=root), "train")
+        clips = Clips(recordings, Encoding(), (256, 256), Augmentation(hflip=True, vflip=True))
+        epochs, cuts = itertools.count(), np.searchsorted(e.t, np.arange(1, 7) * SPAN)
+
+        def whole_then_crop() -> object:
+            with h5py.File(path) as file:
+                grids, frames = [], [file["sharp_images/image000000003"][()][:256, :256] / 255]
+                for k, (a, b) in enumerate(itertools.pairwise(cuts), 1):
+                    grid = _tonic(*(file[f"events/{n}s"][a:b] for n in "txyp"))()
+                    grids.append(grid[..., :256, :256].astype("f4"))
+                    frames.append(file[f"images/image{k:09d}"][()][:256, :256] / 255)
+            return np.stack(grids), np.stack(frames)
+
+        work = (lambda: clips[ClipKey(0, next(epochs), 2, 5)]) if ours else whole_then_crop
+        return timed(work, 3 * repeats, CPU)

@@ -1,0 +1,37 @@
+"""What the benchmark's cases share."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import NamedTuple
+
+import torch
+
+from evdeblur.hardware import synchronise
+
+
+class Measure(NamedTuple):
+    seconds: float
+    gigabytes: float  # the peak: of the GPU's tensors, or of the whole process
+    flops: float = 0
+    note: str = ""
+
+
+def peak_gigabytes(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 1e9
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def timed(work: Callable[[], object], repeats: int, device: torch.device) -> Measure:
+    """The median after warming up, which on a GPU includes compiling and tuning."""
+    times = []
+    for _ in range(repeats + (1 if device.type == "cpu" else 3)):
+        began = time.perf_counter()
+        work()
+        synchronise(device)
+        times.append(time.perf_counter() - began)
+    return Measure(median(times[-repeats:]), peak_gigabytes(device))
