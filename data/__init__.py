@@ -7,8 +7,10 @@ from .datasets.published import PUBLISHED
 from .diagnosis import check_clocks, diagnose
 from .drawing import captioned, draw_events, grid_of
 from .errors import UserError, reading
+from .event_files import open_events
 from .events import Events, EventSource
 from .files import contents, list_files, list_folders, locked, partners, some, write_whole
+from .hdf5 import Hdf5Events
 from .images import (
     IMAGE_SUFFIXES,
     Array,
@@ -46,6 +48,7 @@ __all__ = [
     "EventSource",
     "Events",
     "FootageSettings",
+    "Hdf5Events",
     "Image",
     "Preparation",
     "Recording",
@@ -76,6 +79,7 @@ __all__ = [
     "load_split",
     "locked",
     "normalise",
+    "open_events",
     "open_recording",
     "parse_yaml",
     "partners",

@@ -109,10 +109,16 @@ def clock_fault(recording: Recording) -> Fault | None:
         fault = Fault(
             f"The events' times are in another unit: {times}", Corrections(time_scale=scale)
         )
-        # A few frames at the start of a long recording look the same, so the content decides.
-        squeezed = span[1] - span[0] < frames[1] - frames[0]
-        if overlap < 0 or squeezed:
+        if overlap < 0:
             return fault
+        if (
+            span[1] - span[0] < frames[1] - frames[0]
+        ):  # unless they are a few strays in a still scene
+            assert recording.events is not None
+            ends = (span[0] + (span[1] - span[0]) / part for part in (1000, 30, 1))
+            many = any(len(recording.events.between(span[0], end)) >= 100 for end in ends)
+            return fault if many else None
+        # A few frames at the start of a long recording look the same, so the content decides.
         mended = abs(agreement(correct(recording, fault.fix)))
         return (
             fault if mended > max(clear_level(recording), 2 * abs(agreement(recording))) else None

@@ -74,6 +74,12 @@ class Hdf5Events:
         with open_hdf5(self.path) as file:
             return self._read(file, rows)
 
+    def times(self, rows: slice) -> Array:
+        if self.columns:
+            return self.read(rows).t
+        times = read_array(self.path, self.datasets[0], rows).ravel()
+        return times.astype(np.float64 if times.dtype.kind == "f" else np.int64) + self.offset
+
     def between(self, start: Time, end: Time) -> Events:
         with open_hdf5(self.path) as file:
             count, time = self._clock(file)

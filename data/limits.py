@@ -16,6 +16,6 @@ def check_size(size: tuple[int, int], source: object) -> None:
 def check_event_count(count: int, source: object) -> None:
     if count > MAX_EVENTS:
         raise UserError(
-            f"{source}: one exposure holds about {count:,} events; the limit is {MAX_EVENTS:,}. "
+            f"{source}: one exposure holds {count:,} events or more; the limit is {MAX_EVENTS:,}. "
             "Are the exposures in the events' time unit?"
         )

@@ -65,7 +65,7 @@ def read_plain(folder: Path, name: str | None = None) -> Recording:
     paths, exposures = pair_exposures(image_files(frames), table)
     # What this project wrote is in time order, so it can be opened without a pass over it.
     ours = events.suffix == ".h5" and read_metadata(folder)
-    source = Hdf5Events.find(events) if ours else open_events(events)
+    source = Hdf5Events.find(events) if ours else open_events(events, exposures)
     return assemble(folder, paths, exposures, source, name)
 
 

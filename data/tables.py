@@ -7,8 +7,8 @@ spaces, and hold blank rows and `#` comments. Unless commas separate, a comma ma
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -22,7 +22,8 @@ Line = tuple[int, str]  # its number, from 1, and its text
 
 _DELIMITERS = ("\t", ";", ",", "|", None)  # None: any run of spaces
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_COMMENT = re.compile(r"\s*(%|#(?![A-Z/0]+[!?]|N/A|#+[\t;,]))")  # but not a spreadsheet's #DIV/0!
 _UNIT = re.compile(r"\s*(\(.*?\)|\[.*?\]|@\w+)|[_ ](s|ms|us|µs|ns|px)\b")
 _EXPOSURE_FIELDS = {
     **dict.fromkeys(("file", "filename", "name", "frame", "image", "path"), "file"),
@@ -66,33 +67,28 @@ def _header(text: str, aliases: Mapping[str, str], needed: set[str]) -> _Layout 
 
 
 def _body(
-    path: Path, aliases: Mapping[str, str], needed: set[str], is_row: Callable[[list[str]], bool]
+    path: Path, aliases: Mapping[str, str], needed: set[str], numbers: int
 ) -> tuple[_Layout, Iterator[Line]]:
-    """Skip titles, read the header if there is one, and find the delimiter from the first row."""
-    lines, header = lines_of(path), None
-    skipped: list[Line] = []
+    """Skip titles, read any header, and take the delimiter from the first row with `numbers`."""
+    lines, header = lines_of(path), _Layout(None, {}, 0)
+    titles: list[Line] = []
     for number, text in islice(lines, _MOST_TITLE_LINES):
         if found := _header(text, aliases, needed):
-            header, skipped = found, []
-        elif not text.lstrip().startswith(("#", "%")):
-            for delimiter in _DELIMITERS:
-                if is_row(_cells(text, delimiter)):
-                    if header and skipped and re.search(r"\d", skipped[0][1]):
-                        raise UserError(
-                            f"{path}, line {skipped[0][0]}: {skipped[0][1]!r} is no row."
-                        )
-                    layout = _Layout(
-                        delimiter, *((header.columns, header.width) if header else ({}, 0))
-                    )
-                    rest = (line for line in lines if not line[1].lstrip().startswith(("#", "%")))
-                    return layout, chain([(number, text)], rest)
-            skipped.append((number, text))
-    if skipped:
+            header, titles = found, []
+        elif not _COMMENT.match(text):
+            fitting = [d for d in _DELIMITERS if _numbers(_cells(text, d)) >= numbers]
+            # Under a header, a line with a digit is a row; if it is a bad one, its reader says why.
+            if fitting or (header.columns and re.search(r"\d", text)):
+                rest = (line for line in lines if not _COMMENT.match(line[1]))
+                layout = replace(header, delimiter=fitting[0]) if fitting else header
+                return layout, chain([(number, text)], rest)
+            titles.append((number, text))
+    if titles:
         raise UserError(
             f"{path} has no row of {', '.join(dict.fromkeys(aliases.values()))}. "
-            f"Line {skipped[-1][0]} is {skipped[-1][1][:80]!r}."
+            f"Line {titles[-1][0]} is {titles[-1][1][:80]!r}."
         )
-    return header or _Layout(None, {}, 0), iter(())
+    return header, iter(())
 
 
 def parse_time(cell: str, where: str) -> Time:
@@ -104,12 +100,14 @@ def parse_time(cell: str, where: str) -> Time:
     return int(cell) if cell.lstrip("+-").isdigit() else value
 
 
-def _refuse_thousands(cells: list[str], path: Path) -> None:
-    with_comma = [cell for cell in cells if "," in cell]
-    if with_comma and all(_THOUSANDS.fullmatch(cell) for cell in with_comma):
+def _refuse_thousands(cells: list[str], layout: _Layout, path: Path) -> None:
+    """Semicolons come from the countries where a point may separate thousands."""
+    marks = ",." if layout.delimiter == ";" else ","
+    marked = [cell for cell in cells if any(mark in cell for mark in marks)]
+    if marked and all(_THOUSANDS.fullmatch(cell) for cell in marked):
         raise UserError(
-            f"{path}: the comma in {with_comma[0]} may mark decimals or thousands. "
-            "Write a decimal point, and no thousands separator."
+            f"{path}: the mark in {marked[0]} may set off decimals or thousands. Remove thousands "
+            "separators; if it is a decimal, save with commas between cells and a decimal point."
         )
 
 
@@ -119,7 +117,7 @@ def _numbers(cells: list[str]) -> int:
 
 def read_event_table(path: Path) -> Iterator[Events]:
     """The file's events in blocks. Without a header the columns are t, x, y, p."""
-    layout, lines = _body(path, FIELDS, set("txyp"), lambda cells: _numbers(cells) >= 3)
+    layout, lines = _body(path, FIELDS, set("txyp"), 3)
     while block := list(islice(lines, BLOCK)):
         t, x, y, p = _parse_events(block, layout, path)
         odd = ~np.isin(p, (-1, 0, 1))
@@ -143,9 +141,15 @@ def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.nda
         record = ",".join(types.get(k, "U1") for k in range(width))
         try:
             table = np.loadtxt(texts, record, None, layout.delimiter, ndmin=1, quotechar='"')
-            return [table[f"f{k}"] for k in columns]
         except ValueError:
             continue
+        found = [table[f"f{k}"] for k in columns]
+        if layout.delimiter == ";":
+            _refuse_thousands(
+                [text.split(";")[columns[0]].strip(' "') for text in texts], layout, path
+            )
+        if all(np.isfinite(column).all() for column in found):
+            return found
     rows, stamps = [], []
     for number, text in block:
         cells, where = _cells(text, layout.delimiter), f"{path}, line {number}"
@@ -160,15 +164,13 @@ def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.nda
         p = {"true": "1", "false": "0"}.get(p.lower(), p)
         rows.append([parse_time(cell, where) for cell in (t, x, y, p)])
         stamps.append(t)
-    _refuse_thousands(stamps, path)
+    _refuse_thousands(stamps, layout, path)
     return [np.array(column) for column in zip(*rows, strict=True)]
 
 
 def read_exposure_table(path: Path) -> list[tuple[str | None, Time, Time]]:
     """Rows of file, start, end. A table of start and end alone gives None for each file."""
-    layout, lines = _body(
-        path, _EXPOSURE_FIELDS, {"start", "end"}, lambda cells: _numbers(cells) >= 2
-    )
+    layout, lines = _body(path, _EXPOSURE_FIELDS, {"start", "end"}, 2)
     rows: list[tuple[str | None, Time, Time]] = []
     stamps = []
     for number, text in lines:
@@ -194,7 +196,7 @@ def read_exposure_table(path: Path) -> list[tuple[str | None, Time, Time]]:
                 "Give the end, not the length; a spreadsheet may also have rounded the digits away."
             )
         rows.append((cells[columns["file"]] if "file" in columns else None, start, end))
-    _refuse_thousands(stamps, path)
+    _refuse_thousands(stamps, layout, path)
     return rows
 
 

@@ -73,6 +73,13 @@ class Checkpoint:
             )
 
 
+def with_warp_of(trained: Mapping[str, Any], config: Config) -> Config:
+    """St-EDNet's weights work only with the warp that they were trained with."""
+    if trained["name"] == config.model["name"] == "stednet":
+        return config.model_copy(update={"model": config.model | {"warp": trained["warp"]}})
+    return config
+
+
 def check_tensors(
     tensors: Mapping[str, Tensor], shapes: Mapping[str, tuple[int, ...]], source: object
 ) -> None:

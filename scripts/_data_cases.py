@@ -2,10 +2,12 @@
 
 import itertools
 import tempfile
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import torch
 from _timing import Measure, timed
@@ -17,8 +19,10 @@ from evdeblur.data import (
     DataSettings,
     Encoding,
     Events,
+    Hdf5Events,
     Window,
     load_split,
+    open_events,
     voxelise,
 )
 
@@ -113,3 +117,26 @@ def training_clip(_device: torch.device, repeats: int, ours: bool) -> Measure:
 
         work = (lambda: clips[ClipKey(0, next(epochs), 2, 5)]) if ours else whole_then_crop
         return timed(work, 3 * repeats, CPU)
+
+
+def event_window(_device: torch.device, repeats: int, kind: str, millions: int) -> Measure:
+    """Half a million events from a file. The memory is what opening and reading take."""
+    e = _events(millions * 1_000_000, (480, 640), millions * 1_000_000)
+    with tempfile.TemporaryDirectory() as root:
+        path, fields = Path(root, f"events.{kind}"), {name: getattr(e, name) for name in "txyp"}
+        if kind == "npz":
+            np.savez(path, **fields)
+        else:
+            with h5py.File(path, "w") as file:
+                for name, values in fields.items():
+                    file.create_dataset(
+                        name, data=values, chunks=(1 << 15,), **hdf5plugin.Blosc("zstd", 1)
+                    )
+        tracemalloc.start()
+        source = Hdf5Events.find(path) if kind == "h5" else open_events(path)
+        source.between(2_000_000, 2_500_000)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return timed(lambda: source.between(2_000_000, 2_500_000), 5 * repeats, CPU)._replace(
+            gigabytes=peak / 1e9
+        )

@@ -25,6 +25,7 @@ class StEDNetConfig:
     aff: bool = True
 
     matching: bool = False  # not in the paper: see matching.py
+    keep_still: bool = False  # likewise: see stillness.py. It acts in eval mode only
 
     def __post_init__(self) -> None:
         least = {"disp_width": 4, "width": 4} | dict.fromkeys(

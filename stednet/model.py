@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from .config import StEDNetConfig
 from .dblrnet import DblrNet
 from .dispnet import DispNet
+from .stillness import motion_share
 from .warp import warp
 
 
@@ -47,11 +48,14 @@ class StEDNet(nn.Module):
             F.pad(x[:, 0], padding, mode).contiguous(memory_format=torch.channels_last)
             for x, mode in ((frames, "replicate"), (events, "constant"))
         )
-        out = {}
+        out, aligned = {}, grid
         if self.dispnet is not None:
             out["disparity"] = self.dispnet(frame, grid)  # eq. 4
-            grid = warp(grid, out["disparity"], self.config.warp == "released")  # eq. 5
-        out["frames"] = self.dblrnet(frame, grid)
+            aligned = warp(grid, out["disparity"], self.config.warp == "released")  # eq. 5
+        out["frames"] = self.dblrnet(frame, aligned)
+        if self.config.keep_still and not self.training:
+            moving = motion_share(grid, self.max_disparity)
+            out["frames"] = frame[:, None] + moving[:, None] * (out["frames"] - frame[:, None])
         return {name: value[..., :height, :width] for name, value in out.items()}
 
     def heavy_blocks(self) -> list[nn.Module]:

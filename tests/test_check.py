@@ -66,6 +66,12 @@ def test_a_short_exposure_in_a_long_recording_is_no_unit_fault(scene, cli, tmp_p
     assert "fit the frames" in cli("check", "long")
 
 
+def test_a_few_stray_events_are_no_unit_fault(scene, cli, tmp_path):
+    rebased = scene._replace(exposures=[(a - EPOCH, b - EPOCH) for a, b in scene.exposures])
+    save_events(write_plain(tmp_path / "still", rebased), scene.events[:2], t=[10, 150])
+    assert "No problems" in cli("check", "still")
+
+
 def test_swapped_axes_of_an_oblong_frame(refused, tmp_path):
     scene = make_clip((96, 160), 3, number=2, blur=(10, 14))
     save_events(

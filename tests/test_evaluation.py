@@ -64,7 +64,13 @@ def test_rounding_and_clamping():
 
 def test_disparity_errors_count_only_known_pixels():
     errors = disparity_errors(np.array([99, 1, 12, 14, 16.0]), np.array([np.nan, 0, 10, 10, 10]))
-    assert errors == {"epe": 3.25, "over_1px": 75, "over_3px": 50, "over_5px": 25}
+    assert errors == {
+        "epe": 3.25,
+        "over_1px": 75,
+        "over_3px": 50,
+        "over_5px": 25,
+        "constant_epe": 2.5,
+    }
     assert disparity_errors(np.ones(2), np.full(2, np.nan)) == {}
 
 

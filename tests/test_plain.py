@@ -50,8 +50,10 @@ def test_event_tables(form):
         ("3,1,1,250\n0,2,0,500\n", "line 1.*name them in a header"),
         ("t,x,y,p\n1,3,1,1\n2,0\n", "line 3.*cut off"),
         ("t,x,y,p\n1,3,1,1\n2,,2,1\n", "line 3.*not a number"),
-        ("t,x,y,p\nnan,3,1,1\n", "not finite"),
+        ("t,x,y,p\nnan,3,1,1\n", "line 2.*not a number"),
         ("t;x;y;p\n1,250;3;1;1\n", "decimals or thousands"),
+        ("t;x;y;p\n1.250;3;1;1\n", "decimals or thousands"),
+        ("t,x,y,p\n1,3,1,1\n#DIV/0!,3,1,1\n", "line 3.*not a number"),
         ("0,25,3,1,1\n", "5 cells"),
         ("t,x,y,p\n1,3,1,1\n2,5,3,1,1\n", "line 3"),
         ("t,x,y,p\n1,3,1,1\n".encode("utf-16"), "not UTF-8"),
@@ -186,7 +188,9 @@ def test_events_outside_the_frame_or_past_the_limit_are_refused(plain, clip, mon
         read_plain(plain).grid(0, Encoding())
     monkeypatch.setattr(limits, "MAX_EVENTS", 100)
     with pytest.raises(UserError, match="the limit is 100"):
-        read_plain(plain).grid(0, Encoding())
+        read_plain(plain)  # as it opens
+    with pytest.raises(UserError, match="the limit is 100"):
+        open_events(plain / "events.npz").between(*clip.exposures[0])
 
 
 @pytest.mark.parametrize("kind", ["npz", "h5", "sorted h5"])

@@ -159,7 +159,9 @@ def test_two_ranks_score_an_odd_number_of_frames_like_one(ranks, cli, tiny_cmta)
     one, two = results_in("one"), results_in("two")
     assert one["frames"] == two["frames"] == 9
     assert two["metrics"] == pytest.approx(one["metrics"], abs=1e-9)
-    assert {p.name for p in Path("two/pictures").iterdir()} == {p.name for p in Path("one/pictures").iterdir()}
+    assert {p.name for p in Path("two/pictures").iterdir()} == {
+        p.name for p in Path("one/pictures").iterdir()
+    }
 
 
 def test_two_torchrun_agents_train_together(start, cli):

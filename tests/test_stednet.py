@@ -86,6 +86,16 @@ def test_disparity_is_clamped(push, limit):
     assert (out["disparity"] == limit).all()
 
 
+def test_keep_still_spares_only_what_is_far_from_events():
+    model = evdeblur.build_model("stednet/small", NARROW_STEDNET).eval()
+    frame, events = torch.rand(1, 1, 3, 16, 240), torch.zeros(1, 1, 13, 16, 240)
+    events[..., :64] = 1
+    kept, free = model(frame, events)["frames"], model.train()(frame, events)["frames"]
+    assert (kept == frame)[..., 150:].all()
+    assert (free != frame)[..., 150:].any()
+    torch.testing.assert_close(kept[..., :128], free[..., :128])
+
+
 @pytest.mark.parametrize("disparity", [0, 6, 14])
 def test_the_matching_cost_peaks_at_the_true_disparity(disparity):
     clip = make_clip((64, 128), 1, layers=0, disparity=(disparity, disparity))

@@ -236,6 +236,17 @@ def test_fine_tuning_starts_from_the_weights(cli, refused, tiny_cmta):
     torch.testing.assert_close(weights_of("run"), weights_of(tiny_cmta.parent), atol=1e-6, rtol=0)
 
 
+def test_the_warp_follows_the_weights(cli):
+    cli("train", *TINY_STEDNET, "model.warp=released", "train.steps=1", "output=theirs")
+    cli("test", *TINY_STEDNET, "--checkpoint", "theirs/last.safetensors", "output=out")
+    assert results_in("out")["config"]["model"]["warp"] == "released"
+    tuning = ["train", *TINY_STEDNET, "train.init=theirs/last.safetensors", "output=run"]
+    cli(*tuning, "train.steps=1")
+    shutil.rmtree("theirs")  # resuming does not need it
+    cli(*tuning, "train.steps=2")
+    assert evdeblur.load_model("run/last.safetensors").config.warp == "released"
+
+
 @pytest.mark.parametrize("name", ["hflip", "transpose"])
 def test_stereo_refuses_augmentation_that_breaks_its_geometry(refused, name):
     assert "stereo geometry" in refused("train", *TINY_STEDNET, f"train.augment.{name}=true")

@@ -3,6 +3,7 @@ base: ../demo-stereo.yaml
 model:
   max_disparity: 64
   width: 32
+  keep_still: true
 data:
   simulated:
     train_scenes: 20000

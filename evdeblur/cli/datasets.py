@@ -153,8 +153,9 @@ def check(parser: ArgumentParser) -> Command:
     add_camera_options(parser)
 
     def run(options: Namespace) -> int:
-        from evdeblur.config import load_config
+        from evdeblur.config import load_config, shipped_configs
         from evdeblur.data import Report, open_recording
+        from evdeblur.errors import UserError
 
         target, overrides, report = options.target, options.overrides, Report(options.output)
         if options.config and target:
@@ -162,6 +163,12 @@ def check(parser: ArgumentParser) -> Command:
         if not (options.config or target):
             parser.error("name a recording or a config")
         camera = camera_options(options)
+        named = (
+            options.config
+            or str(target).removeprefix("configs/").removesuffix(".yaml") in shipped_configs()
+        )
+        if not named and not path(target).exists():
+            raise UserError(f"{target} is neither a recording nor a config: it does not exist.")
         if options.config or not path(target).exists() or path(target).suffix in (".yaml", ".yml"):
             if camera.model_fields_set:
                 parser.error("with a config, give settings as key=value, such as data.swap_xy=true")

@@ -25,7 +25,11 @@ EARLIER = "earlier-results"
 
 Results = dict[str, Any]
 
-_UNITS = {"psnr": ("PSNR", "{:.2f} dB"), "epe": ("EPE", "{:.2f} px")}
+_UNITS = {
+    "psnr": ("PSNR", "{:.2f} dB"),
+    "epe": ("EPE", "{:.2f} px"),
+    "constant_epe": ("EPE of the best constant", "{:.2f} px"),
+}
 
 
 def describe_scores(scores: Scores, protocol: Protocol, method: str) -> Results:

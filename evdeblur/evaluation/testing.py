@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from evdeblur.checkpoints import BUNDLED, Checkpoint
+from evdeblur.checkpoints import BUNDLED, Checkpoint, with_warp_of
 from evdeblur.config import Config, load_config
 from evdeblur.config.loading import parse_overrides
 from evdeblur.data import Image, describe_dataset, load_split, write_image
@@ -31,7 +31,7 @@ def config_for(checkpoint: Checkpoint, file: str | None, overrides: Iterable[str
             checkpoint.config.model_dump(mode="json") | {"output": output}, overrides
         )
     else:
-        config = load_config(file, overrides)
+        config = with_warp_of(checkpoint.config.model, load_config(file, overrides))
     checkpoint.check_fits(config)
     return config
 

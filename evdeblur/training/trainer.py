@@ -13,9 +13,9 @@ import numpy as np
 import torch
 import yaml
 
-from evdeblur.checkpoints import read_checkpoint, save_checkpoint
+from evdeblur.checkpoints import read_checkpoint, save_checkpoint, with_warp_of
 from evdeblur.config import Config
-from evdeblur.data import Clips, Image, SampleOrder, fingerprint, load_split, locked, write_whole
+from evdeblur.data import Image, locked, write_whole
 from evdeblur.distributed import World, join_world
 from evdeblur.errors import UserError
 from evdeblur.evaluation.evaluator import Evaluator
@@ -29,14 +29,15 @@ from .feed import StopRequest, default_workers, feed
 from .journal import Journal
 from .learner import Batch, Learner
 from .losses import Loss
-from .recipe import check_same_recipe, check_trainable
+from .plan import make_plan
+from .recipe import check_same_recipe
 from .run_folder import RunFolder
-from .schedule import learning_rate, total_steps
+from .schedule import learning_rate
 
 COMPILE_FROM = 2000  # steps; shorter runs would not win back the time that compiling takes
 
-# Settings that change no weight's meaning, so fine-tuning may change them.
-_FREE_IN_FINE_TUNING = ("model.neighbours", "model.cascade", "model.max_disparity", "model.warp")
+# Settings that leave the weights' shapes alone, and that fine-tuning can adapt them to.
+_FREE_IN_FINE_TUNING = ("model.neighbours", "model.cascade", "model.max_disparity")
 
 
 def train(config: Config) -> int:
@@ -47,6 +48,11 @@ def train(config: Config) -> int:
             with ExitStack() as stack:
                 return Trainer(config, world, stop, stack).run()
         except (RuntimeError, MemoryError) as error:
+            if "DataLoader worker (pid" in str(error) or "shared memory" in str(error):
+                raise UserError(
+                    "A loader worker failed, most likely for want of memory or of space in "
+                    f"/dev/shm. Lower train.workers, and run the same command again. ({error})"
+                ) from error
             if not is_out_of_memory(error):
                 raise
             raise UserError(
@@ -69,39 +75,20 @@ class Trainer:
         self.folder = RunFolder(Path(config.output).expanduser())
         self.step = 0
         self.best: float | None = None
-        world.together(self._prepare)
-
-    def _prepare(self) -> None:
-        config, train = self.config, self.config.train
-        seed_everything(config.seed)
-        self.model = create_model(config)
-        traits = Traits.of(self.model)
-        recordings = load_split(config.data, "train", required=True)
-        check_trainable(config, traits, recordings, self.world.size)
-        self.validation = load_split(config.data, "val")
-        self.data = fingerprint(recordings, config.data)
-        self.clips = Clips(
-            recordings, config.events, train.crop, train.augment, traits.output_frames
-        )
-        if self.clips.outputs < traits.output_frames:
-            self.world.say(
-                "This data has only the middle sharp frame, so only that one is trained."
-            )
-        lengths = train.clip_lengths or [traits.clip_length]
-        self.order = SampleOrder(len(self.clips), train.batch, config.seed, lengths)
-        self.steps = total_steps(train, len(self.clips))
+        self.traits = world.together(lambda: Traits.of(create_model(config)))
+        self.plan = world.together(lambda: make_plan(config, self.traits, world.size))
 
     def run(self) -> int:
         config, world, train = self.config, self.world, self.config.train
         world.on_main(lambda: self.stack.enter_context(locked(self.folder.path)))
         state = world.together(self._load_state)
-        if self.step >= self.steps:
+        if self.step >= self.plan.steps:
             world.say(f"{config.output} is finished, at step {self.step}. Nothing to do.")
             return 0
         self._set_up(state)
-        steps = range(self.step, self.steps)
+        steps = range(self.step, self.plan.steps)
         journal = Journal(
-            self.folder.path, world, steps, self._samples, state["streak"] if state else 0
+            self.folder.path, world, steps, self.plan.sample_names, state["streak"] if state else 0
         )
         self.journal = self.stack.enter_context(closing(journal))
         if state is None:
@@ -111,9 +98,9 @@ class Trainer:
         workers = (
             default_workers(world.device, ranks_here) if train.workers is None else train.workers
         )
-        keys = self.order.batches(steps, world.rank, world.size, train.accumulate)
+        keys = self.plan.order.batches(steps, world.rank, world.size, train.accumulate)
         stopped_by = self._loop(
-            self.stack.enter_context(feed(self.clips, keys, workers, world.device))
+            self.stack.enter_context(feed(self.plan.clips, keys, workers, world.device))
         )
         self.journal.bar.close()
         if stopped_by:
@@ -125,7 +112,7 @@ class Trainer:
 
     def _loop(self, batches: Iterator[Batch | str]) -> int:
         train = self.config.train
-        while self.step < self.steps:
+        while self.step < self.plan.steps:
             began = time.perf_counter()
             parts = [next(batches) for _ in range(train.accumulate)]
             waited = time.perf_counter() - began
@@ -140,19 +127,19 @@ class Trainer:
                 raise UserError(next(filter(None, problems))[0])
 
             seed_everything(self.config.seed, self.step, self.world.rank)
-            self.lr = learning_rate(train, self.step, len(self.clips))
+            self.lr = learning_rate(train, self.step, len(self.plan.clips))
             self.journal.add(self.step, self.learner.step(sound, self.lr, self.step), waited)
             self.step += 1
 
             validate, save, log = (
-                self.step % every == 0 or self.step == self.steps
+                self.step % every == 0 or self.step == self.plan.steps
                 for every in (train.validate_every, train.save_every, train.log_every)
             )
             if validate or save or log:
                 self._flush()
             if save:
                 self._show_sample(sound[0])
-            if validate and self.validation:
+            if validate and self.plan.validation:
                 self._validate()
             if save:
                 self._save()
@@ -162,29 +149,31 @@ class Trainer:
         state = self.folder.load(self.world.say)
         if state is None or state["step"] == 0:  # nothing was learned, so anything may change
             return None
-        check_same_recipe(state, self.config, self.steps, self.data)
+        if self.config.train.init:
+            self.config = with_warp_of(state["config"]["model"], self.config)
+        check_same_recipe(state, self.config, self.plan.steps, self.plan.fingerprint)
         self.step, self.best = state["step"], state["best"]
         return state
 
     def _set_up(self, state: dict[str, Any] | None) -> None:
-        config, world, train = self.config, self.world, self.config.train
+        world, train = self.world, self.config.train
         if len(set(world.gather(self.step))) > 1:
             raise UserError(
-                f"The ranks see different states in {config.output}. They must share it."
+                f"The ranks see different states in {self.folder.path}. They must share it."
             )
-        if train.init and state is None:
-            start = world.together(lambda: read_checkpoint(train.init or ""))
-            start.check_fits(config, _FREE_IN_FINE_TUNING)
-            start.load_into(self.model)
+        model = world.together(lambda: self._first_model(fresh=state is None))
+        config = self.config
         if train.deterministic:
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True)
         torch.backends.cudnn.benchmark = not train.deterministic
         compiled = train.compile is True or (
-            train.compile == "auto" and can_compile(world.device) and self.steps >= COMPILE_FROM
+            train.compile == "auto"
+            and can_compile(world.device)
+            and self.plan.steps >= COMPILE_FROM
         )
         loss = world.together(lambda: Loss(config.loss))
-        self.learner = Learner(self.model, loss, config, world, compiled)
+        self.learner = Learner(model, loss, config, world, compiled)
         self.lr = train.lr
         if state is not None:
             self.learner.load_state_dict(state["learner"])
@@ -192,22 +181,33 @@ class Trainer:
         text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
         world.on_main(lambda: write_whole(self.folder.path / "config.yaml", text))
         world.say(
-            f"{config.model['name']}, {count_parameters(self.model):,} parameters; "
-            f"{len(self.clips):,} samples of {config.data.name}; {world.size} x "
+            f"{config.model['name']}, {count_parameters(model):,} parameters; "
+            f"{len(self.plan.clips):,} samples of {config.data.name}; {world.size} x "
             f"{describe(world.device)}; {str(self.learner.dtype).removeprefix('torch.')}"
         )
+        if self.plan.clips.outputs < self.traits.output_frames:
+            world.say("This data has only the middle sharp frame, so only that one is trained.")
 
-    def _samples(self, step: int) -> list[str]:
-        located = (self.clips.locate(key.number) for key in self.order.step(step))
-        return [recording.label(index) for recording, index in located]
+    def _first_model(self, fresh: bool) -> torch.nn.Module:
+        """Seeded weights, or those of `train.init`. Resuming replaces them."""
+        seed_everything(self.config.seed)
+        if not (fresh and self.config.train.init):
+            return create_model(self.config)
+        start = read_checkpoint(self.config.train.init)
+        self.config = with_warp_of(start.config.model, self.config)
+        start.check_fits(self.config, _FREE_IN_FINE_TUNING)
+        model = create_model(self.config)
+        start.load_into(model)
+        return model
 
     def _flush(self) -> None:
         self.journal.flush(self.lr)
-        if self.journal.longest_streak >= min(self.config.train.max_skipped, self.steps):
+        if self.journal.longest_streak >= min(self.config.train.max_skipped, self.plan.steps):
             raise UserError(
                 f"{self.journal.longest_streak} steps in a row had a non-finite loss or gradient; "
                 f"{self.folder.path / 'skipped.log'} names their samples. The last saved state is "
-                "intact. Check the data, or try a lower train.lr or precision=float32."
+                "intact. Check the data; or start from last.safetensors with train.init, another "
+                "output, and a lower train.lr or precision=float32."
             )
 
     def _show_sample(self, batch: Batch) -> None:
@@ -233,7 +233,7 @@ class Trainer:
         with self.learner.for_use() as model:
             method = Network(model, config.events, world.device, torch.float32, config.test.tile)
             scorer = Scorer(choose_protocol(config.test.protocol))
-            scores = Evaluator(method, scorer, world, 1, show).run(self.validation).means()
+            scores = Evaluator(method, scorer, world, 1, show).run(self.plan.validation).means()
             self.journal.scalars("val", scores, self.step)
             world.say(f"Step {self.step}: validation PSNR {scores['psnr']:.2f} dB")
             if self.best is None or scores["psnr"] > self.best:
@@ -243,7 +243,9 @@ class Trainer:
     def _save_weights(self, name: str, model: torch.nn.Module) -> None:
         path = self.folder.path / f"{name}.safetensors"
         self.world.on_main(
-            lambda: save_checkpoint(path, model.state_dict(), self.config, self.step, self.steps)
+            lambda: save_checkpoint(
+                path, model.state_dict(), self.config, self.step, self.plan.steps
+            )
         )
 
     def _save(self) -> None:
@@ -253,9 +255,9 @@ class Trainer:
                 self._save_weights("last", model)
         state = {
             "step": self.step,
-            "steps": self.steps,
+            "steps": self.plan.steps,
             "config": self.config.model_dump(mode="json"),
-            "data": self.data,
+            "data": self.plan.fingerprint,
             "best": self.best,
             "streak": self.journal.streak,
             "learner": self.learner.state_dict(),

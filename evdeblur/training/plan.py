@@ -1,0 +1,59 @@
+"""What a run will train on, checked before any of it starts."""
+
+from dataclasses import dataclass
+
+from evdeblur.config import Config
+from evdeblur.data import Clips, Recording, SampleOrder, check_clocks, fingerprint, load_split
+from evdeblur.errors import UserError
+from evdeblur.models import Traits
+
+from .schedule import total_steps
+
+
+@dataclass(frozen=True)
+class Plan:
+    clips: Clips
+    order: SampleOrder
+    steps: int
+    validation: list[Recording]
+    fingerprint: str  # of the training data
+
+    def sample_names(self, step: int) -> list[str]:
+        located = (self.clips.locate(key.number) for key in self.order.step(step))
+        return [recording.label(index) for recording, index in located]
+
+
+def make_plan(config: Config, traits: Traits, ranks: int) -> Plan:
+    train, recordings = config.train, load_split(config.data, "train", required=True)
+    _check(config, traits, recordings, ranks)
+    clips = Clips(recordings, config.events, train.crop, train.augment, traits.output_frames)
+    lengths = train.clip_lengths or [traits.clip_length]
+    return Plan(
+        clips=clips,
+        order=SampleOrder(len(clips), train.batch, config.seed, lengths),
+        steps=total_steps(train, len(clips)),
+        validation=load_split(config.data, "val"),
+        fingerprint=fingerprint(recordings, config.data),
+    )
+
+
+def _check(config: Config, traits: Traits, recordings: list[Recording], ranks: int) -> None:
+    """Refuse what would train without an error but learn the wrong thing."""
+    train = config.train
+    if train.batch % (ranks * train.accumulate):
+        raise UserError(
+            f"train.batch={train.batch} is the global batch, so it must be a multiple of "
+            f"{ranks} rank(s) x train.accumulate={train.accumulate}."
+        )
+    breaking = [f"train.augment.{n}" for n in ("hflip", "transpose") if getattr(train.augment, n)]
+    if breaking and (traits.stereo or any(recording.stereo for recording in recordings)):
+        raise UserError(
+            f"{' and '.join(breaking)} would break the stereo geometry, in which the event camera "
+            "is to the right. Use only vflip and reverse."
+        )
+    if max(train.clip_lengths, default=1) > traits.clip_length:
+        raise UserError(f"train.clip_lengths passes the model's {traits.clip_length} frame(s).")
+    for recording in recordings:
+        if recording.sharp is None:
+            raise UserError(f"{recording.name} has no sharp frames, which training needs.")
+        check_clocks(recording)
