@@ -45,7 +45,12 @@ def image_size(path: Path) -> tuple[int, int]:
 
 def _decode(path: Path) -> Image:
     with reading(path, "an image"):
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        content = np.fromfile(path, np.uint8)
+        image = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
+        if content[:2].tobytes() == b"\xff\xd8":  # OpenCV 4 would fill a cut-off JPEG with grey
+            with PIL.Image.open(path) as jpeg:
+                jpeg.draft("L", (1, 1))
+                jpeg.load()
     if image is None:
         raise UserError(f"{path} cannot be read as an image; it may be damaged or cut off.")
     return image

@@ -8,9 +8,11 @@ import csv
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -136,20 +138,18 @@ def read_event_table(path: Path) -> Iterator[Events]:
 def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.ndarray]:
     columns = [layout.columns.get(field, k) for k, field in enumerate("txyp")]
     width, texts = layout.width or 4, [text for _, text in block]
-    for time_type in ("i8", "f8"):  # the quick way, for plain numbers in rows of one length
-        types = {**dict.fromkeys(columns, "f8"), columns[0]: time_type}
-        record = ",".join(types.get(k, "U1") for k in range(width))
-        try:
-            table = np.loadtxt(texts, record, None, layout.delimiter, ndmin=1, quotechar='"')
-        except ValueError:
-            continue
-        found = [table[f"f{k}"] for k in columns]
+    form: dict[str, Any] = {"comments": None, "delimiter": layout.delimiter, "quotechar": '"'}
+    with suppress(ValueError):  # the quick way, for plain numbers in rows of one length
+        record = ",".join("f8" if k in columns else "U1" for k in range(width))
+        table = np.loadtxt(texts, record, ndmin=1, **form)
+        t, x, y, p = (table[f"f{k}"] for k in columns)
         if layout.delimiter == ";":
-            _refuse_thousands(
-                [text.split(";")[columns[0]].strip(' "') for text in texts], layout, path
-            )
-        if all(np.isfinite(column).all() for column in found):
-            return found
+            cells = [text.split(";")[columns[0]].strip(' "') for text in texts]
+            _refuse_thousands(cells, layout, path)
+        if np.isfinite([t, x, y, p]).all() and np.abs(t).max() < 2**63:
+            if np.abs(t).max() >= 2**53:  # float64 has lost digits, as it does of nanoseconds
+                t = np.loadtxt(texts, np.int64, usecols=columns[0], ndmin=1, **form)
+            return [t.astype(np.int64) if (t == np.floor(t)).all() else t, x, y, p]
     rows, stamps = [], []
     for number, text in block:
         cells, where = _cells(text, layout.delimiter), f"{path}, line {number}"
@@ -160,10 +160,10 @@ def _parse_events(block: list[Line], layout: _Layout, path: Path) -> list[np.nda
                 f"{where}: {len(cells)} cells, where {width} are expected. Name every column in a "
                 "header, and between commas write decimals with a point."
             )
-        t, x, y, p = (cells[column] for column in columns)
-        p = {"true": "1", "false": "0"}.get(p.lower(), p)
-        rows.append([parse_time(cell, where) for cell in (t, x, y, p)])
-        stamps.append(t)
+        *numbers, polarity = (cells[column] for column in columns)
+        polarity = {"true": "1", "false": "0"}.get(polarity.lower(), polarity)
+        rows.append([parse_time(cell, where) for cell in (*numbers, polarity)])
+        stamps.append(numbers[0])
     _refuse_thousands(stamps, layout, path)
     return [np.array(column) for column in zip(*rows, strict=True)]
 

@@ -1,6 +1,7 @@
 """The processes of one job under torchrun; a single process is a world of one."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -79,4 +80,7 @@ def join_world(device: torch.device, timeout: float) -> Iterator[World]:
                 f"command again to go on. ({str(error).splitlines()[0][:200]})"
             ) from error
         raise
+    finally:
+        # gloo's threads abort the process if Python exits while they still hold a tensor.
+        time.sleep(0.5)
     dist.destroy_process_group()

@@ -69,7 +69,6 @@ def test_disparity_errors_count_only_known_pixels():
         "over_1px": 75,
         "over_3px": 50,
         "over_5px": 25,
-        "constant_epe": 2.5,
     }
     assert disparity_errors(np.ones(2), np.full(2, np.nan)) == {}
 
@@ -169,6 +168,8 @@ def test_stereo_scores_and_pictures(cli, tiny_stednet):
     cli("test", *TINY_STEDNET, "--method", "blurry", "output=blurry")
     settings = SceneSettings(**results_in("blurry")["dataset"]["preparation"][0])
     scenes = [Scene(settings, "test", k).recording() for k in range(3)]
+    known = np.array([list(scene.disparity) for scene in scenes])
+    assert metrics["constant_epe"] == pytest.approx(abs(known - np.median(known)).mean(), abs=0.01)
     each = np.array(
         [[psnr(s.frames[i], truth) for truth in s.sharp[i]] for s in scenes for i in range(3)]
     )

@@ -2,12 +2,12 @@
 
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 
-from ..images import Array, read_image, to_rgb
+from ..images import Array, to_float
 
 PHOTOS = {
     "train": (
@@ -25,7 +25,9 @@ VARIED = ("astronaut.png", "coffee.png", "camera.png")
 @cache
 def photograph(name: str, halved: bool) -> Array:
     """(H, W, 3) float32. Halving makes the detail finer."""
-    image = to_rgb(read_image(Path(str(files("skimage") / "data" / name))))
+    # OpenCV would print a warning about the astronaut's colour profile.
+    with PIL.Image.open(str(files("skimage") / "data" / name)) as stored:
+        image = to_float(np.asarray(stored.convert("RGB")))
     if halved:
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(image)

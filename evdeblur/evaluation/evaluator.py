@@ -14,7 +14,7 @@ from evdeblur.distributed import World
 from evdeblur.errors import UserError
 from evdeblur.inference.method import Method, Prediction
 
-from .metrics import disparity_errors
+from .metrics import disparity_errors, quantiles
 from .pictures import pictures_of, to_image
 from .protocols import Scorer
 from .scores import FrameScores, Scores
@@ -55,7 +55,13 @@ class Evaluator:
         scores = []
         quiet = not self.world.is_main
         with tqdm(
-            desc="Scoring", total=len(frames), unit="frame", leave=False, disable=quiet, delay=2
+            desc="Scoring",
+            total=len(frames),
+            unit="frame",
+            leave=False,
+            disable=quiet,
+            delay=2,
+            position=0,
         ) as bar:
             for number, group in groupby(frames, key=lambda pair: pair[0]):
                 recording = recordings[number]
@@ -77,12 +83,16 @@ class Evaluator:
         values = dict(each[len(each) // 2])
         if len(each) > 1:
             values |= {f"{name}_sequence": fmean(s[name] for s in each) for name in values}
+        disparities: list[float] = []
         if (
             prediction.disparity is not None
             and (known := recording.true_disparity(index)) is not None
         ):
             values |= disparity_errors(prediction.disparity.numpy(), known)
-        return FrameScores(recording.name, recording.names[index], values, prediction.seconds)
+            disparities = quantiles(known)
+        return FrameScores(
+            recording.name, recording.names[index], values, prediction.seconds, disparities
+        )
 
     def _keep(self, recording: Recording, prediction: Prediction, shown: bool) -> None:
         if self.frames_folder is not None:

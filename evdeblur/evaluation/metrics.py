@@ -7,7 +7,6 @@ from skimage.metrics import structural_similarity
 from evdeblur.data import Array
 
 MAX_PSNR = 100.0  # given to identical images, whose PSNR is infinite
-DISPARITY_METRICS = ("epe", "over_1px", "over_3px", "over_5px", "constant_epe")
 
 
 class Unavailable(Exception):
@@ -61,14 +60,22 @@ SSIM_FORMS = {"3d": ssim_3d, "gaussian": ssim_gaussian, "skimage": ssim_skimage}
 
 
 def disparity_errors(result: Array, truth: Array) -> dict[str, float]:
-    """The mean error in pixels and the percentages over 1, 3 and 5 px, where `truth` is not NaN.
-
-    `constant_epe` is the mean error of the best single disparity for this frame, for comparison.
-    """
-    known = np.isfinite(truth)
-    errors = np.abs(result - truth)[known].astype(np.float64)
+    """The mean error in pixels and the percentages over 1, 3 and 5 px, where `truth` is not NaN."""
+    errors = np.abs(result - truth)[np.isfinite(truth)].astype(np.float64)
     if not len(errors):
         return {}
-    shares = [100 * float(np.mean(errors > limit)) for limit in (1, 3, 5)]
-    constant = float(np.abs(truth[known] - np.median(truth[known])).mean())
-    return dict(zip(DISPARITY_METRICS, [float(errors.mean()), *shares, constant], strict=True))
+    shares = {f"over_{limit}px": 100 * float(np.mean(errors > limit)) for limit in (1, 3, 5)}
+    return {"epe": float(errors.mean()), **shares}
+
+
+def quantiles(truth: Array, count: int = 1000) -> list[float]:
+    """A frame's known disparities, thinned to `count` evenly spaced ranks."""
+    known = np.sort(truth[np.isfinite(truth)])
+    return (
+        known[(2 * np.arange(count) + 1) * len(known) // (2 * count)].tolist() if len(known) else []
+    )
+
+
+def best_constant_epe(disparities: list[float]) -> float:
+    """The error of the best single guess, which is the median."""
+    return float(np.abs(np.array(disparities) - np.median(disparities)).mean())

@@ -3,9 +3,12 @@
 import csv
 import io
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
+
+from .metrics import best_constant_epe
 
 
 class FrameScores(NamedTuple):
@@ -13,6 +16,7 @@ class FrameScores(NamedTuple):
     frame: str
     values: dict[str, float]
     seconds: float = 0.0
+    disparities: Sequence[float] = ()  # quantiles of the truth
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Scores:
         for frame in self.frames:
             for name, value in frame.values.items():
                 columns[name].append(value)
+        if disparities := [d for frame in self.frames for d in frame.disparities]:
+            columns["constant_epe"].append(best_constant_epe(disparities))
         return {
             name: fmean(values)
             for name, values in columns.items()

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from evdeblur.data import Window
 
-OVERLAP = 32  # pixels of context on each side of the part that a tile is trusted with
+OVERLAP = 64  # pixels of context on each side of the part that a tile is trusted with
 ALIGN = 8  # tiles start on multiples of this, so strided layers see the same pixel phase
+SMALLEST_CORE = 192  # when chosen for memory; CMTA's attention needs a fair sample of the frame
 
 
 class Tile(NamedTuple):
@@ -48,4 +49,4 @@ def tiles(size: tuple[int, int], core: int, max_disparity: int = 0) -> list[Tile
 
 def core_that_fits(pixels: float, max_disparity: int = 0) -> int:
     """The largest core whose tile has at most this many pixels."""
-    return max(int(math.sqrt(pixels)) - 2 * OVERLAP - ALIGN - max_disparity // 2, 64)
+    return max(int(math.sqrt(pixels)) - 2 * OVERLAP - ALIGN - max_disparity // 2, SMALLEST_CORE)

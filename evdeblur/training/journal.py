@@ -1,5 +1,6 @@
 """What a run reports: the progress bar, TensorBoard, and the log of skipped steps."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -32,9 +33,15 @@ class Journal:
         self.pending: dict[int, dict[str, Tensor]] = {}
         self.waited = 0.0
         self.bar = tqdm(
-            desc="Training", total=steps.stop, initial=steps.start, unit="step", smoothing=0.05,
-            dynamic_ncols=True, disable=not world.is_main, mininterval=1,
-        )  # fmt: skip
+            desc="Training",
+            total=steps.stop,
+            initial=steps.start,
+            unit="step",
+            smoothing=0.05,
+            dynamic_ncols=True,
+            disable=not world.is_main,
+            mininterval=1 if sys.stderr.isatty() else 10,
+        )
         self.board = None
         if world.is_main:  # purging hides what an interrupted run logged past its last save
             self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1)
