@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from .events import FIELDS, Events, Time, find_fields
 from .files import some
 from .images import Array
 from .limits import check_event_count
+
+_STRIDE = 1 << 15
 
 
 @contextmanager
@@ -46,6 +48,8 @@ class Hdf5Events:
     columns: tuple[int | str, ...] = ()  # where t, x, y, p are in that table
     offset: Time = 0  # added to the stored times
     milliseconds: str | None = None  # DSEC's table of the first event of each millisecond
+    # The times of every _STRIDE-th row that a search has passed; each one costs a chunk to read.
+    _landmarks: dict[int, Time] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def find(cls, path: Path) -> "Hdf5Events":
@@ -105,7 +109,16 @@ class Hdf5Events:
     def _bracket(self, file: Any, time: Time, count: int) -> tuple[int, int]:
         """Rows between which `time` must fall."""
         if self.milliseconds is None:
-            return 0, count
+            _, read = self._clock(file)
+
+            def landmark(row: int) -> Time:
+                if row not in self._landmarks:
+                    self._landmarks[row] = read(row)
+                return self._landmarks[row]
+
+            rows = range(0, count, _STRIDE)
+            low, high = (find(rows, time, key=landmark) for find in (bisect_left, bisect_right))
+            return max(low - 1, 0) * _STRIDE, min(high * _STRIDE, count)
         table = member(file, self.milliseconds)
         k = min(max(int((time - self.offset) // 1000), 0), len(table) - 1)
         return min(int(table[k]), count), min(int(table[k + 1]), count) if k + 1 < len(

@@ -69,10 +69,14 @@ def true_float32() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse freed blocks. It would return each large tensor and fault it in again."""
+    """Have glibc reuse freed blocks. It would return each tensor and fault it in again.
+
+    The very largest still go back, since the holes that they leave would double the memory in use.
+    """
     if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
-        mallopt(mmap_max, 0)
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        if not mallopt(mmap_threshold, 100 << 20):
+            mallopt(mmap_threshold, 32 << 20)  # the most that glibc before 2.35 allows
         mallopt(trim_threshold, 2**31 - 1)
 
 

@@ -1,6 +1,9 @@
 """Benchmarks of the models. Untuned is eager float32 with torch's and glibc's defaults."""
 
+import io
 import time
+import warnings
+from contextlib import redirect_stderr
 from statistics import median
 
 import numpy as np
@@ -116,6 +119,7 @@ def long_recording(device: torch.device, _repeats: int, frames: int) -> Measure:
     for length in (2, frames):  # the first warms up
         scene = Scene(SceneSettings(test_size=(128, 192), frames=length), "test", 0).recording()
         began = time.perf_counter()
-        for _ in evdeblur.deblur(scene, device=str(device)):
-            pass
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            for _ in evdeblur.deblur(scene, device=str(device)):
+                pass
     return Measure(time.perf_counter() - began, peak_gigabytes(device))

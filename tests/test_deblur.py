@@ -180,12 +180,16 @@ def test_tile_weights_add_up_to_one(seed):
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_tiles_are_chosen_when_memory_is_short_and_cost_little(name, monkeypatch):
-    clip = make_clip((264, 400), 1, disparity=(4, 30) if "sted" in name else None)
-    whole = deblurred(clip, name)
-    monkeypatch.setattr(network, "memory_budget", lambda _: 100e6 if "cmta" in name else 60e6)
+    """CMTA's attention sees only its tile, which moves single frames' scores either way."""
+    disparity = (4, 30) if "sted" in name else None
+    clips = [make_clip((264, 400), 1, number, disparity=disparity) for number in range(3)]
+    whole = [score(deblurred(clip, name), clip) for clip in clips]
+    monkeypatch.setattr(network, "memory_budget", lambda _: 60e6)
     with pytest.warns(UserWarning, match="tiles of .* would not fit"):
-        tiled = deblurred(clip, name)
-    assert score(tiled, clip) > score(whole, clip) - 0.05
+        tiled = [score(deblurred(clip, name), clip) for clip in clips]
+    costs = np.subtract(whole, tiled)
+    assert costs.mean() < 0.05
+    assert 0 < abs(costs).max() < 0.1
 
 
 def test_a_longer_recording_takes_no_more_memory_and_reads_each_frame_once(tiny_cmta):

@@ -193,6 +193,21 @@ def test_events_outside_the_frame_or_past_the_limit_are_refused(plain, clip, mon
         open_events(plain / "events.npz").between(*clip.exposures[0])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_bisection_finds_every_window_among_repeated_times(seed, monkeypatch):
+    monkeypatch.setattr("evdeblur.data.hdf5._STRIDE", 4)
+    rng = np.random.default_rng(seed)
+    t = np.sort(rng.integers(10, 25, size=61 + seed))
+    with h5py.File("events.h5", "w") as file:
+        file.update({"t": t, "x": np.arange(len(t)), "y": t, "p": t})
+    source = Hdf5Events.find(Path("events.h5"))
+    for start, end in np.sort(rng.integers(7, 28, size=(40, 2))).tolist():
+        assert (
+            source.between(start, end).x.tolist()
+            == np.flatnonzero((t >= start) & (t <= end)).tolist()
+        )
+
+
 @pytest.mark.parametrize("kind", ["npz", "h5", "sorted h5"])
 def test_memory_does_not_grow_with_the_files_length(kind):
     def peak(count):
