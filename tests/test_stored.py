@@ -1,0 +1,32 @@
+"""What earlier releases stored must still open. The files in stored/ are never regenerated.
+
+A new format version adds a folder beside them. v1 holds the test fixtures' MVSEC download as
+`prepare` wrote it, and a narrow St-EDNet's run of two steps on it, with its test results.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, results_in
+
+
+@pytest.fixture(params=sorted((ROOT / "tests" / "stored").glob("v*")), ids=lambda path: path.name)
+def stored(request):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    return json.loads(Path("run/results.json").read_text())
+
+
+def test_weights_on_prepared_data_give_the_stored_results(stored, cli):
+    cli("test", "--checkpoint", "run/last.safetensors", "output=again")
+    assert results_in("again")["metrics"] == pytest.approx(stored["metrics"], abs=0.05)
+    assert results_in("again")["dataset"] == stored["dataset"]
+
+
+def test_the_run_resumes(stored, cli):
+    assert "from step 2" in cli("train", "--config", "run/config.yaml", "train.steps=3")
+
+
+def test_the_results_fill_a_table(stored, cli):
+    assert f"{stored['metrics']['psnr']:.2f}" in cli("table", "stednet-3", "run")
