@@ -4,7 +4,7 @@ from .catalog import DataSettings, Split, describe_dataset, fingerprint, load_sp
 from .checking import Report
 from .clips import Augmentation, ClipKey, Clips, clip_indices, image_tensor
 from .datasets.published import PUBLISHED
-from .diagnosis import check_clocks, diagnose
+from .diagnosis import check_clocks, clear_level, diagnose
 from .drawing import captioned, draw_events, grid_of
 from .errors import UserError, reading
 from .event_files import open_events
@@ -65,6 +65,7 @@ __all__ = [
     "captioned",
     "check_clocks",
     "check_size",
+    "clear_level",
     "clip_indices",
     "contents",
     "describe_dataset",

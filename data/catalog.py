@@ -106,7 +106,8 @@ def fingerprint(recordings: Sequence[Recording], settings: DataSettings) -> str:
     Of each sequence it takes the first frame with its truth and number of events.
     """
     if settings.name == "simulated":
-        described = f"{settings.simulated.model_dump_json(exclude_defaults=True)} {recordings[0].name} {len(recordings)}"
+        scenes = settings.simulated.model_dump_json(exclude_defaults=True)
+        described = f"{scenes} {recordings[0].name} {len(recordings)}"
         return hashlib.sha256(f"{described} {recordings[0].provenance}".encode()).hexdigest()[:16]
     digest = hashlib.sha256()
     for r in recordings:

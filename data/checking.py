@@ -1,8 +1,9 @@
 """`evdeblur check`: read everything once, and report what would spoil a long run."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import numpy as np
 from tqdm import tqdm
 
 from .catalog import SPLITS, DataSettings, has_splits, load_split
-from .corrections import Corrections
 from .datasets.published import PUBLISHED
 from .diagnosis import clear_level, diagnose
 from .drawing import captioned, draw_events, grid_of
@@ -22,6 +22,14 @@ from .recording import Recording
 
 SIMULATED_SCENES = 4  # of each split; they are made on demand, so all are alike
 AREAS = ("community", "parking", "sidewalk")  # of StEIC, as St-EDNet's Table II groups it
+
+
+def _alike(messages: Iterable[str]) -> list[list[str]]:
+    """Groups of messages that differ only in their numbers."""
+    groups = defaultdict(list)
+    for message in messages:
+        groups[re.sub(r"-?[0-9]+", "", message)].append(message)
+    return list(groups.values())
 
 
 @dataclass
@@ -53,21 +61,20 @@ class Report:
             splits = {split: scenes[:SIMULATED_SCENES] for split, scenes in splits.items()}
         for name, recordings in splits.items():
             for recording in recordings:
-                self.check_recording(recording, name, settings)
+                self.check_recording(recording, name)
         self._check_leaks(splits)
-        self._compare_counts(settings.name, splits)
+        if any(splits.values()):
+            self._compare_counts(settings.name, splits)
 
-    def check_recording(self, recording: Recording, split: str, applied: Corrections) -> None:
+    def check_recording(self, recording: Recording, split: str) -> None:
         height, width = recording.size
         self.say(f"{recording.name}: {len(recording)} frame(s) of {width}x{height}")
         counts, errors = self._read_everything(recording)
-        for error in list(errors)[:5]:
-            self.problem(error)
-        if len(errors) > 5:
-            self.problem(f"{recording.name} has {len(errors) - 5} more like these.")
+        for first, *rest in _alike(errors):
+            self.problem(first + (f" ({len(rest)} more like it)" if rest else ""))
         if isinstance(recording.events, BlockEvents) and not recording.events.in_order:
             self.say("  Its events are out of time order; they are sorted as they are read.")
-        if recording.events is not None:
+        if recording.events is not None and not errors:
             self.say(f"  {sum(counts.values()):,} events in its exposures")
         if empty := [recording.names[index] for index, count in counts.items() if not count]:
             report = self.problem if len(empty) == len(recording) else lambda m: self.say(f"  {m}")
@@ -77,7 +84,7 @@ class Report:
             sequences=1, frames=len(recording), events=sum(counts.values())
         )
         try:
-            self._check_fit(recording, applied)
+            self._check_fit(recording)
             if counts:
                 self._draw(recording, split, max(counts, key=lambda index: counts[index]))
         except UserError as error:
@@ -104,12 +111,10 @@ class Report:
                 errors[str(error)] = None
         return counts, errors
 
-    def _check_fit(self, recording: Recording, applied: Corrections) -> None:
+    def _check_fit(self, recording: Recording) -> None:
         diagnosis = diagnose(recording)
         if diagnosis.fault:
-            given = applied.model_dump(include=set(Corrections.model_fields), exclude_defaults=True)
-            on_top = f" (This comes on top of {given}, which is set now.)" if given else ""
-            self.problem(f"{recording.name}: {diagnosis.fault}{on_top}")
+            self.problem(f"{recording.name}: {diagnosis.fault.advice(recording)}")
         elif diagnosis.agreement >= clear_level(recording):
             self.say(
                 "  Polarity, axes and clock fit the frames (correlation "

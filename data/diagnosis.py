@@ -25,14 +25,27 @@ class Fault(NamedTuple):
     cause: str
     fix: Corrections
 
-    def __str__(self) -> str:
-        changed = self.fix.model_dump(exclude_defaults=True)
-        keys = [f"data.{key}={str(value).lower()}" for key, value in changed.items()]
-        flags = [
-            f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for key, value in changed.items()
+    def advice(self, recording: Recording) -> str:
+        """The cause and what to set, allowing for the corrections that are set already."""
+        now, fix = Corrections(**recording.provenance.get("corrections", {})), self.fix
+        wanted = Corrections(
+            flip_polarity=now.flip_polarity != fix.flip_polarity,
+            swap_xy=now.swap_xy != fix.swap_xy,
+            time_scale=now.time_scale * fix.time_scale,
+            time_offset=now.time_offset
+            + fix.time_offset * (1 if now.time_scale == 1 else now.time_scale),
+        )
+        changed = {key: value for key, value in wanted if value != getattr(now, key)}
+        keys = " ".join(f"data.{key}={str(value).lower()}" for key, value in changed.items())
+        flags = {f"--{key.replace('_', '-')}": value for key, value in changed.items()}
+        add = [f if v is True else f"{f}={v}" for f, v in flags.items() if v is not False]
+        drop = [f for f, v in flags.items() if v is False]
+        steps = [
+            f"{verb} {' '.join(found)}"
+            for verb, found in (("give", add), ("leave out", drop))
+            if found
         ]
-        return f"{self.cause}. Set {' '.join(keys)} in a config, or give {' '.join(flags)}."
+        return f"{self.cause}. Set {keys} in a config, or {' and '.join(steps)}."
 
 
 @dataclass(frozen=True)
@@ -136,7 +149,7 @@ def clock_fault(recording: Recording) -> Fault | None:
 
 def check_clocks(recording: Recording) -> None:
     if fault := clock_fault(recording):
-        raise UserError(f"{recording.name}: {fault}")
+        raise UserError(f"{recording.name}: {fault.advice(recording)}")
 
 
 def diagnose(recording: Recording) -> Diagnosis:

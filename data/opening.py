@@ -125,13 +125,13 @@ def from_arrays(frames: Sequence[Any], events: Any, exposures: Any) -> Recording
     times = np.asarray(exposures)
     if not len(frames) or times.shape != (len(frames), 2) or times.dtype.kind not in "iuf":
         raise UserError(
-            f"exposures must be numbers of shape ({len(frames)}, 2), a start and an end for each "
-            f"frame, not {times.shape}. Give a single frame as [frame] with [(start, end)]."
+            f"With arrays, exposures must be numbers of shape ({len(frames)}, 2), a start and an "
+            f"end for each frame, not {times.shape}. Give a single frame as [frame] with [(start, "
+            "end)]."
         )
     ordered = (times[:, 0] < times[:, 1]).all() and (times[:-1, 0] <= times[1:, 0]).all()
     if not (ordered and np.isfinite(times).all()):
         raise UserError("exposures must be finite and in time order, each ending after its start.")
-    check_size(np.shape(frames[0])[:2], "The first frame")  # type: ignore[arg-type]
     images = Lazy(_checked_frame, frames)
     return Recording(
         name="arrays",
@@ -147,7 +147,10 @@ def _checked_frame(frame: Any) -> Image:
     image = np.asarray(frame)
     image = image[..., None] if image.ndim == 2 else image
     if image.ndim != 3 or image.shape[2] not in (1, 3):
-        raise UserError(f"A frame must be (H, W) or (H, W, 3), not {np.shape(frame)}.")
+        raise UserError(
+            f"A frame must be an array of (H, W) or (H, W, 3), not {np.shape(frame)} {image.dtype}."
+        )
+    check_size(image.shape[:2], "A frame")
     in_range = image.dtype.kind == "f" and image.min() >= 0 and image.max() <= 1
     if not in_range and image.dtype not in (np.uint8, np.uint16):
         raise UserError(

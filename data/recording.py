@@ -83,8 +83,8 @@ class Recording:
             if min(x[0], y[0]) <= -1 or x[1] >= size[1] or y[1] >= size[0]:
                 raise UserError(
                     f"{self.label(index)}: events lie outside the {size[1]}x{size[0]} frame (x "
-                    f"from {x[0]} to {x[1]}, y from {y[0]} to {y[1]}). If x and y are swapped, "
-                    "`evdeblur check` will tell; a sensor of another size needs a homography."
+                    f"from {x[0]} to {x[1]}, y from {y[0]} to {y[1]}). Either x and y are "
+                    "swapped, or the sensor has another size and needs a homography."
                 )
         return events
 

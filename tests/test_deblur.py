@@ -141,6 +141,28 @@ def test_bad_events_give_an_error_and_no_frame(change, message, plain, clip, ref
     assert not Path("out").exists()
 
 
+def test_results_of_two_runs_are_never_mixed(plain, cli, refused):
+    command = ["deblur", plain, "-o", "out", "--method", "edi"]
+    cli(*command, "--sequence", "--video")
+    assert "before-after.mp4, sequence/0/000000.png" in refused(*command)
+    cli(*command, "--sequence", "--video", "--threshold", 0.3)
+    assert json.loads(Path("out/deblur.json").read_text())["options"]["threshold"] == 0.3
+    assert "Only EDI" in refused("deblur", plain, "-o", "other", "--threshold", 0.3)
+
+
+def test_flipped_polarity_is_refused_with_advice_that_fits_the_options(cli, refused, tmp_path):
+    clip = make_clip((160, 160), 1, number=2, blur=(10, 14))
+    command = ["deblur", write_plain(tmp_path / "scene", clip), "-o", "out", "--method", "edi"]
+    assert "leave out --flip-polarity" in refused(*command, "--flip-polarity")
+    save_events(tmp_path / "scene", clip.events, p=-clip.events.p)
+    assert "give --flip-polarity" in refused(*command)
+    assert "may not fit" in cli(*command, "--allow-misfit")
+    cli(*command, "--flip-polarity", "--threshold", 0.25)
+    assert (
+        load_image(Path("out/000000.png")) == deblurred(clip, method="edi", threshold=0.25)
+    ).all()
+
+
 def test_an_empty_exposure_is_reported(plain, clip, cli):
     save_events(plain, clip.events[clip.events.t >= clip.exposures[1][0]])
     assert "hold no event" in cli("deblur", plain, "-o", "out")
@@ -159,6 +181,7 @@ def test_bad_arrays(clip):
             "one size",
         ),
         ({"blurry": [np.broadcast_to(np.uint8(0), (9000, 9000))] * 4}, "limit is 8192"),
+        ({"blurry": ["a.png"] * 4}, "must be an array"),
         ({"exposures": clip.exposures[:3]}, "shape"),
         ({"events": np.ones((5, 3))}, "t, x, y, p"),
     ]:

@@ -89,6 +89,11 @@ def test_what_differs_is_never_averaged_nor_put_in_one_column(save, cli):
     assert [row["ours"] for row in figures(cli, "cmta-3")] == ["36.0"]
 
 
+def test_an_ablation_is_not_taken_for_the_papers_model(save, cli):
+    save("v3", "cmta/ablations/ver3", 30)
+    assert [row["method"] for row in figures(cli, "cmta-1")] == ["cmta (crife=false)"]
+
+
 def test_a_runs_name_stays_text(save, cli, pdflatex):
     names = [AWKWARD, r"\input{x} $y^2$ #~", "=1+1", "<b>[x](y)|*", "é 数据"]
     for k, name in enumerate(names):

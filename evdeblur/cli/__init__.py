@@ -67,6 +67,8 @@ def report_errors(work: Callable[[], int | None]) -> int:
         return work() or 0
     except UserError as error:
         return _fail(str(error))
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        return 141
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except KeyboardInterrupt:

@@ -176,8 +176,9 @@ def check(parser: ArgumentParser) -> Command:
         else:
             if overrides:
                 parser.error("with a recording, give settings as options, such as --swap-xy")
-            report.check_recording(open_recording(path(target), camera), "", camera)
-        print(f"\n{report.statistics()}\n")
+            report.check_recording(open_recording(path(target), camera), "")
+        if report.totals:
+            print(f"\n{report.statistics()}\n")
         print(
             f"{len(report.problems)} problem(s) found." if report.problems else "No problems found."
         )

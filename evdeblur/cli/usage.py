@@ -1,15 +1,16 @@
 """`deblur`, `import-stednet` and `export`."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
 
-from .arguments import Command, add_camera_options, add_trust, camera_options, path, positive
+from .arguments import Command, add_camera_options, add_trust, camera_options, given, path, positive
 
 
 def deblur(parser: ArgumentParser) -> Command:
     """Deblur a recording, with bundled weights unless you give others."""
     add = parser.add_argument
     add("recording", type=path, help="a recording's folder, or an .aedat4, .raw or .dat file")
-    add("-o", "--output", type=path, required=True, metavar="DIR")
+    add("-o", "--output", type=path, required=True, metavar="DIR", help="for the sharp frames")
     how = parser.add_mutually_exclusive_group()
     how.add_argument(
         "--checkpoint", metavar="FILE|NAME", help="weights: a file, cmta-small or stednet-small"
@@ -17,7 +18,7 @@ def deblur(parser: ArgumentParser) -> Command:
     how.add_argument(
         "--method", choices=["edi"], help="the event double integral, without a network"
     )
-    add("--threshold", type=float, default=0.2, help="EDI's contrast threshold (default: 0.2)")
+    add("--threshold", type=float, help="EDI's contrast threshold (default: 0.2)")
     add(
         "--sequence",
         action="store_true",
@@ -36,12 +37,18 @@ def deblur(parser: ArgumentParser) -> Command:
         help="work in tiles (default: only if a frame will not fit)",
     )
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
-    add("--precision", default="auto", choices=["auto", "float32", "bfloat16", "float16"])
+    add(
+        "--precision",
+        default="auto",
+        choices=["auto", "float32", "bfloat16", "float16"],
+        help="auto: 16 bits where the hardware has them",
+    )
     add(
         "--allow-no-events",
         action="store_true",
         help="accept a recording whose exposures hold no event",
     )
+    add("--allow-misfit", action="store_true", help="accept events that seem flipped or swapped")
     add_trust(parser)
     add_camera_options(parser)
 
@@ -54,28 +61,33 @@ def deblur(parser: ArgumentParser) -> Command:
         from evdeblur.inference.output import OutputFolder
 
         recording = open_recording(o.recording, camera_options(o))
-        output = OutputFolder(o.output, o.sequence, o.disparity is not False, o.video)
-        home = o.recording if o.recording.is_dir() else o.recording.parent
-        inputs = [home / part for part in ("frames", "images", "sharp", "disparity", "sequence")]
-        output.refuse_overwriting(
-            [o.recording, *inputs, *([o.frames] if o.frames else [])], recording.names
-        )
         method, name = choose_method(
             recording, o.checkpoint, o.method, o.device, o.precision, o.tile, o.trust, o.threshold
         )
-        if (o.sequence and method.traits.output_frames == 1) or (
-            o.disparity and not method.traits.stereo
-        ):
-            raise UserError(
-                f"{name} gives no {'--sequence' if o.sequence else '--disparity'}; stednet-small "
-                "does."
-            )
-        empty = inspect(recording, method, o.allow_no_events, print)
+        traits = method.traits
+        if o.sequence and traits.output_frames == 1:
+            raise UserError(f"{name} gives no --sequence; stednet-small does.")
+        if o.disparity and not traits.stereo:
+            raise UserError(f"{name} gives no --disparity; stednet-small does.")
+        disparity = traits.stereo and o.disparity is not False
+        output = OutputFolder(o.output, traits.output_frames * o.sequence, disparity, o.video)
+        home = o.recording if o.recording.is_dir() else o.recording.parent
+        inputs = [home / part for part in ("frames", "images", "sharp", "disparity", "sequence")]
+        output.refuse_overwriting([o.recording, *inputs, o.frames or o.recording], recording.names)
+
+        notices: list[str] = []
+        empty = inspect(recording, method, o.allow_no_events, o.allow_misfit, notices.append)
+        for notice in notices:
+            print(notice)
         report = {
             "recording": str(o.recording),
             "method": name,
+            "options": {
+                key: str(v) if isinstance(v, Path) else v for key, v in given(o, vars(o)).items()
+            },
             "frames": len(recording),
             "no_events": empty,
+            "notices": notices,
         }
         output.write(
             tqdm(results(recording, method), "Deblurring", len(recording), unit="frame"), report

@@ -48,7 +48,8 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Iterable[str]
         path = find_config(source)
         values, label = _inherit(path, []), str(path)
         values.setdefault("output", default_output(path))
-    return validate(merge(values, parse_overrides(overrides)), label)
+    changes = parse_overrides(overrides)
+    return validate(merge(values, changes), f"{label} or its overrides" if changes else label)
 
 
 def default_output(path: Path) -> str:
@@ -142,7 +143,7 @@ def _explain(problem: Any, kind: type[Settings], values: Mapping[str, Any]) -> s
     model = values.get("model")
     if isinstance(model, dict) and model.get("name") in MODEL_CONFIGS:
         defaults["model"] = {"name": "", **dataclasses.asdict(MODEL_CONFIGS[model["name"]]())}
-    leaves = ["base", *flatten(defaults)]
+    leaves = [*["base"] * (kind is Config), *flatten(defaults)]
     known = list(dict.fromkeys(leaves + [leaf.rpartition(".")[0] for leaf in leaves]))
     section, _, last = key.rpartition(".")
     siblings = {k.rpartition(".")[2]: k for k in known if k and k.rpartition(".")[0] == section}

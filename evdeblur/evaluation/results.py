@@ -77,9 +77,12 @@ def read_results(path: Path) -> Results:
         results: Results = json.loads(path.read_text(encoding="utf-8-sig"))
         if results["format_version"] > FORMAT_VERSION:
             raise UserError(f"{path} was written by a newer evdeblur. Upgrade to read it.")
+        needed = {"metrics", "method", "protocol", "dataset", "frames", "missing"}
+        if lacking := ", ".join(sorted(needed - results.keys())):
+            raise UserError(
+                f"{path} is not a results.json of `test` or `score`: it lacks {lacking}."
+            )
         results["metrics"] = {name: float(value) for name, value in results["metrics"].items()}
-        if lacking := {"method", "protocol", "dataset", "frames", "missing"} - results.keys():
-            raise UserError(f"{path} lacks {', '.join(sorted(lacking))}.")
     return results
 
 

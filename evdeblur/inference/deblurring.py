@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from evdeblur.data import (
     Recording,
     adjust,
     check_clocks,
+    clear_level,
     diagnose,
     from_arrays,
     open_recording,
@@ -35,6 +36,7 @@ from .baselines import EDI
 from .method import Method
 from .network import Network
 
+CERTAIN = 2  # times the correlation at which `check` names a fault
 STILL = 0.02  # the most that two frames of a still scene differ by, averaged over small blocks
 
 
@@ -59,11 +61,13 @@ def deblur(
     events: Any = None,
     exposures: Any = None,
     method: str | None = None,
+    threshold: float | None = None,
     device: str = "auto",
     precision: str = "auto",
     tile: int | None = None,
     trust: str | None = None,
     allow_no_events: bool = False,
+    allow_misfit: bool = False,
     **options: Any,
 ) -> Iterator[Image]:
     """Iterate over the mid-exposure frames: (H, W, 3) RGB or (H, W) grey, of the input's type.
@@ -75,7 +79,7 @@ def deblur(
             `events` and `exposures` as `evdeblur.data.opening.from_arrays` describes.
         checkpoint: A weights file or a bundled name. By default `cmta-small`, or `stednet-small`
             for a recording that is known to be stereo.
-        method: "edi" for the event double integral, in place of a network.
+        method: "edi" for the event double integral, in place of a network; `threshold` is its c.
         options: The command line's camera options, such as `exposure=0.005` or `homography=H`.
     """
     if isinstance(recording, Mapping):
@@ -91,8 +95,8 @@ def deblur(
                 raise UserError("With arrays, call deblur(frames, events=..., exposures=...).")
             recording = from_arrays(recording, events, exposures)
         opened = adjust(recording, camera)
-    chosen, _ = choose_method(opened, checkpoint, method, device, precision, tile, trust)
-    inspect(opened, chosen, allow_no_events, warnings.warn)
+    chosen, _ = choose_method(opened, checkpoint, method, device, precision, tile, trust, threshold)
+    inspect(opened, chosen, allow_no_events, allow_misfit, warnings.warn)
     sharp = (result.sharp for result in results(opened, chosen))
     return (image[..., 0] if image.shape[2] == 1 else image for image in sharp)
 
@@ -105,15 +109,17 @@ def choose_method(
     precision: str,
     tile: int | None,
     trust: str | None,
-    threshold: float = 0.2,
+    threshold: float | None,
 ) -> tuple[Method, str]:
     """The method and its name."""
     if method is not None:
-        if method != "edi" or checkpoint is not None or not 0 < threshold < 10:
-            raise UserError(
-                'Give either a checkpoint, or the method "edi" with a threshold above 0.'
-            )
-        return EDI(Traits(output_frames=7), threshold), method
+        if method != "edi" or checkpoint is not None:
+            raise UserError('Give either a checkpoint or method="edi".')
+        if threshold is not None and not 0 < threshold < 10:
+            raise UserError(f"The threshold must lie between 0 and 10, not {threshold}.")
+        return EDI(Traits(output_frames=7), threshold or 0.2), method
+    if threshold is not None:
+        raise UserError("Only EDI takes a threshold: add --method edi, or leave it out.")
     if tile is not None and tile < 64:
         raise UserError(f"A tile must have at least 64 pixels a side, not {tile}.")
     name = checkpoint or ("stednet-small" if recording.stereo else "cmta-small")
@@ -124,7 +130,11 @@ def choose_method(
 
 
 def inspect(
-    recording: Recording, method: Method, allow_no_events: bool, say: Callable[[str], None]
+    recording: Recording,
+    method: Method,
+    allow_no_events: bool,
+    allow_misfit: bool,
+    say: Callable[[str], None],
 ) -> list[str]:
     """Refuse bad input before any result exists. Returns the frames whose exposure has no event."""
     check_clocks(recording)
@@ -142,8 +152,15 @@ def inspect(
         )
     if empty:
         say(f"{len(empty)} exposure(s) hold no event, and are taken as still: {some(empty)}.")
-    if not method.traits.stereo and (fault := diagnose(recording).fault):
-        say(f"The events do not seem to fit the frames. {fault}")
+    diagnosis = diagnose(replace(recording, stereo=recording.stereo or method.traits.stereo))
+    if diagnosis.fault:
+        advice = diagnosis.fault.advice(recording)
+        if diagnosis.agreement > CERTAIN * clear_level(recording) and not allow_misfit:
+            raise UserError(
+                f"The events of {recording.name} do not fit its frames, so the result would be "
+                f"wrong. {advice} To go on regardless, give --allow-misfit."
+            )
+        say(f"The events may not fit the frames. {advice}")
     if isinstance(method, Network) and (tile := method.tile_for(recording.size)):
         reason = "as asked" if method.tile else "since a whole frame would not fit in memory"
         say(f"Running in overlapping tiles of {tile} px, {reason}.")

@@ -20,13 +20,16 @@ VIDEO_FPS = 10
 
 
 class OutputFolder:
-    def __init__(self, path: Path, sequence: bool, disparity: bool, video: bool) -> None:
+    def __init__(self, path: Path, sequence: int, disparity: bool, video: bool) -> None:
+        """`sequence` is how many frames of each exposure go into sequence/."""
         self.path = path
         self.sequence, self.disparity, self.video = sequence, disparity, video
         self._writer: cv2.VideoWriter | None = None
 
     def refuse_overwriting(self, inputs: Iterable[Path], names: Iterable[str]) -> None:
-        """Never write into an input folder, nor over files that `deblur` did not write."""
+        """Never write into an input, over files that are not ours, or among stale ones."""
+        if self.path.is_file():
+            raise UserError(f"The output {self.path} is a file. Name a folder.")
         targets = {(self.path / part).resolve() for part in ("", "disparity", "sequence")}
         if clash := [
             folder for folder in inputs if folder.is_dir() and folder.resolve() in targets
@@ -34,12 +37,27 @@ class OutputFolder:
             raise UserError(
                 f"Writing to {self.path} would change the input {clash[0]}. Choose another output."
             )
-        if not (self.path / REPORT).exists():
-            planned = [
-                f"{part}{name}.png" for name in names for part in ("", "disparity/", "sequence/0/")
-            ]
-            if taken := [name for name in [*planned, VIDEO] if (self.path / name).exists()]:
-                raise UserError(f"{self.path} already holds {some(taken)}. Choose another output.")
+        folders = [
+            "",
+            *["disparity/"] * self.disparity,
+            *(f"sequence/{k}/" for k in range(self.sequence)),
+        ]
+        planned = {f"{folder}{name}.png" for name in names for folder in folders}
+        planned |= {VIDEO} if self.video else set()
+        patterns = ("[!.]*.png", "disparity/[!.]*.png", "sequence/*/[!.]*.png", VIDEO)
+        held = {
+            p.relative_to(self.path).as_posix()
+            for pattern in patterns
+            for p in self.path.glob(pattern)
+        }
+        if (self.path / REPORT).exists():
+            if stale := sorted(held - planned):
+                raise UserError(
+                    f"{self.path} holds {some(stale)} from an earlier run, which would be left "
+                    "among the new results. Choose another output, or remove them."
+                )
+        elif taken := sorted(held & planned):
+            raise UserError(f"{self.path} already holds {some(taken)}. Choose another output.")
 
     def write(self, results: Iterable[Deblurred], report: dict[str, Any]) -> None:
         self._report(report, complete=False)

@@ -92,7 +92,7 @@ def _section(
     placed = {run.path for _, group in members for run in group}
     others = defaultdict(list)
     for run in (r for r in runs if paper.open_to_others and r.path not in placed):
-        others[run.results["method"]].append(run)
+        others[run.method].append(run)
     members += [(Row(method, ""), group) for method, group in others.items()]
 
     protocol = next(c.test.protocol for c in configs.values() if c.data.name == dataset)

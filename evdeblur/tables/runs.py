@@ -42,6 +42,16 @@ class Run:
         name = folder.parent.name if re.fullmatch(r"seed-\d+", folder.name) else folder.name
         return name if self.path.name == "results.json" else self.path.stem
 
+    @property
+    def method(self) -> str:
+        """Its name, with the switches in which a built-in model departs from the paper's."""
+        name = self.results["method"]
+        if self.trained is None or name not in _SWITCHES:
+            return name
+        model, usual = self.trained.model, Config(model={"name": name}).model
+        changed = [f"{k}={str(model[k]).lower()}" for k in _SWITCHES[name] if model[k] != usual[k]]
+        return f"{name} ({', '.join(changed)})" if changed else name
+
     @cached_property
     def trained(self) -> Config | None:
         """The config that the weights were made with; None for a method without weights."""
