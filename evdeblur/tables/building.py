@@ -106,9 +106,12 @@ def _section(
         variants: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
         for run in group:
             variants[run.variant][columns.index(run.column)].append(run)
-            for metric, reason in run.results["missing"].items():
+            unasked = (
+                {} if run.value("lpips") is not None else {"lpips": "the test did not ask for it"}
+            )
+            for metric, reason in (unasked | run.results["missing"]).items():
                 if any(name.startswith(metric) for name in paper.metrics):
-                    notes[f"{metric.upper()} is missing: {reason}"] = None
+                    notes[f"{metric.upper()} is missing: {reason.rstrip('.')}."] = None
         for variant in variants.values() or [{}]:
             entries = {}
             for number, seeds in variant.items():
