@@ -165,21 +165,15 @@ def test_two_ranks_score_an_odd_number_of_frames_like_one(ranks, cli, tiny_cmta)
 
 
 def test_two_torchrun_agents_train_together(start, cli):
-    settings, port = (
-        [*TINY_CMTA, "train.steps=3", "train.batch=4", "train.accumulate=2"],
-        free_port(),
-    )
+    settings = [*TINY_CMTA, "train.steps=3", "train.batch=4", "train.accumulate=2"]
+    # The store lives here: an agent that hosted it could exit while the other still reads from it.
+    store = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
     torchrun = [
-        "-m",
-        "torch.distributed.run",
-        "--nnodes=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={port}",
+        *("-m", "torch.distributed.run", "--nnodes=2", "--local-addr=127.0.0.1"),
+        *("--rdzv-backend=c10d", f"--rdzv-endpoint=127.0.0.1:{store.port}", "--rdzv-id=test"),
+        "--rdzv-conf=is_host=0",
     ]
-    agents = [
-        start(*torchrun, f"--node-rank={k}", ROOT / "train.py", *settings, "output=two")
-        for k in (0, 1)
-    ]
+    agents = [start(*torchrun, ROOT / "train.py", *settings, "output=two") for _ in range(2)]
     assert "; 2 x " in "".join([agent.ends(0) for agent in agents])
     cli("train", *settings, "output=one")
     torch.testing.assert_close(weights_of("two"), weights_of("one"), atol=1e-4, rtol=0)
