@@ -6,7 +6,7 @@ from .clips import Augmentation, ClipKey, Clips, clip_indices, image_tensor
 from .datasets.published import PUBLISHED
 from .diagnosis import check_clocks, clear_level, diagnose
 from .drawing import captioned, draw_events, grid_of
-from .errors import UserError, reading
+from .errors import UserError, reading, refuse_newer
 from .event_files import open_events
 from .events import Events, EventSource
 from .files import contents, list_files, list_folders, locked, partners, some, write_whole
@@ -88,6 +88,7 @@ __all__ = [
     "read_image",
     "read_yaml",
     "reading",
+    "refuse_newer",
     "simulate_footage",
     "some",
     "to_grey",

@@ -1,8 +1,9 @@
 """The one exception for mistakes that a user can mend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 class UserError(Exception):
@@ -24,3 +25,9 @@ def reading(path: Path | str, kind: str) -> Iterator[None]:
         raise UserError(
             f"{path} cannot be read as {kind}; it may be damaged or cut off ({error})."
         ) from error
+
+
+def refuse_newer(stored: Mapping[str, Any], known: int, source: object) -> None:
+    """Refuse what has a later `format_version` than the one that this release writes."""
+    if stored["format_version"] > known:
+        raise UserError(f"{source} was written by a newer evdeblur. Upgrade to read it.")

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from .errors import UserError
 
+ByStem = dict[tuple[str | int, ...], Path]
+
 STRAY = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found"}
 
 
@@ -53,9 +55,9 @@ def subfolder(parent: Path, *names: str) -> Path:
     raise UserError(f"{parent} has no folder {' or '.join(names)}. It holds: {contents(parent)}.")
 
 
-def by_stem(paths: list[Path]) -> dict[tuple[str | int, ...], Path]:
+def by_stem(paths: list[Path]) -> ByStem:
     """Files by the natural key of their stem, which must tell them apart."""
-    found: dict[tuple[str | int, ...], Path] = {}
+    found: ByStem = {}
     for path in paths:
         if (other := found.setdefault(natural_key(path.stem), path)) != path:
             raise UserError(f"{other} and {path.name} name the same frame. Remove one.")
@@ -67,9 +69,14 @@ def partners(frames: list[Path], folder: Path, suffixes: Collection[str]) -> lis
     found, wanted = by_stem(list_files(folder, suffixes)), by_stem(frames)
     if missing := [path.name for key, path in wanted.items() if key not in found]:
         raise UserError(f"{folder} has no file for {some(missing)} of {frames[0].parent}.")
-    if extra := [path.name for key, path in found.items() if key not in wanted]:
-        raise UserError(f"{frames[0].parent} has no frame for {some(extra)} of {folder}.")
+    refuse_extra(found, wanted, frames[0].parent, folder)
     return [found[key] for key in wanted]
+
+
+def refuse_extra(found: ByStem, wanted: ByStem, frames: Path, folder: Path) -> None:
+    """Every file `found` in `folder` must belong to a frame."""
+    if extra := [path.name for key, path in found.items() if key not in wanted]:
+        raise UserError(f"{frames} has no frame for {some(extra)} of {folder}.")
 
 
 def refuse_overlap(output: Path, source: Path) -> None:

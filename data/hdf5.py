@@ -121,9 +121,8 @@ class Hdf5Events:
             return max(low - 1, 0) * _STRIDE, min(high * _STRIDE, count)
         table = member(file, self.milliseconds)
         k = min(max(int((time - self.offset) // 1000), 0), len(table) - 1)
-        return min(int(table[k]), count), min(int(table[k + 1]), count) if k + 1 < len(
-            table
-        ) else count
+        high = int(table[k + 1]) if k + 1 < len(table) else count
+        return min(int(table[k]), count), min(high, count)
 
     def _read(self, file: Any, rows: slice) -> Events:
         arrays = [member(file, name)[rows] for name in self.datasets]

@@ -11,10 +11,20 @@ from typing import Any
 
 import h5py
 
-from .errors import UserError, reading
+from .errors import UserError, reading, refuse_newer
 from .event_files import EVENT_SUFFIXES, open_events
 from .events import Events, EventSource, Time
-from .files import by_stem, contents, entries, list_files, list_folders, natural_key, partners, some
+from .files import (
+    by_stem,
+    contents,
+    entries,
+    list_files,
+    list_folders,
+    natural_key,
+    partners,
+    refuse_extra,
+    some,
+)
 from .hdf5 import Hdf5Events, read_array
 from .images import (
     IMAGE_SUFFIXES,
@@ -49,7 +59,7 @@ def exposure_file(folder: Path) -> Path | None:
     return named_file(folder, "exposures", (".csv", ".txt", ".tsv"))
 
 
-def read_plain(folder: Path, name: str | None = None) -> Recording:
+def read_plain(folder: Path) -> Recording:
     frames, table = child(folder, "frames"), exposure_file(folder)
     events = named_file(folder, "events", EVENT_SUFFIXES)
     if frames is None or table is None or events is None:
@@ -66,7 +76,7 @@ def read_plain(folder: Path, name: str | None = None) -> Recording:
     # What this project wrote is in time order, so it can be opened without a pass over it.
     ours = events.suffix == ".h5" and read_metadata(folder)
     source = Hdf5Events.find(events) if ours else open_events(events, exposures)
-    return assemble(folder, paths, exposures, source, name)
+    return assemble(folder, paths, exposures, source)
 
 
 def assemble(
@@ -88,8 +98,7 @@ def assemble(
     disparity = None
     if maps := child(folder, "disparity"):  # it need not cover every frame
         found, wanted = by_stem(image_files(maps)), by_stem(paths)
-        if extra := [path.name for key, path in found.items() if key not in wanted]:
-            raise UserError(f"{paths[0].parent} has no frame for {some(extra)} of {maps}.")
+        refuse_extra(found, wanted, paths[0].parent, maps)
         disparity = Lazy(_optional_disparity, [found.get(key) for key in wanted])
     name = name or Path(os.path.abspath(folder)).name
     return replace(
@@ -135,8 +144,7 @@ def read_metadata(folder: Path) -> dict[str, Any]:
         return {}
     with reading(path, "JSON"):
         metadata: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        if metadata["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{folder} was written by a newer evdeblur. Upgrade to read it.")
+        refuse_newer(metadata, FORMAT_VERSION, folder)
     return metadata
 
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from evdeblur.config import Config, validate
 from evdeblur.config.loading import differences
-from evdeblur.data import UserError, reading, some, write_whole
+from evdeblur.data import UserError, reading, refuse_newer, some, write_whole
 from evdeblur.models import create_model, is_built_in
 
 FORMAT_VERSION = 1
@@ -131,8 +131,7 @@ def read_checkpoint(name: str | Path) -> Checkpoint:
         if "evdeblur" not in (file.metadata() or {}):
             raise UserError(f"{path} was not written by evdeblur: it holds no model config.")
         about = json.loads(file.metadata()["evdeblur"])
-        if about["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{path} was written by a newer evdeblur. Upgrade to read it.")
+        refuse_newer(about, FORMAT_VERSION, path)
         tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
         stored = {key: v for key, v in about["config"].items() if _NOT_STORED.get(key) is not True}
         return Checkpoint(path, validate(stored, path), tensors, about["step"], about["steps"])

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError, reading
+from ..errors import UserError, reading, refuse_newer
 from ..files import contents, some
 from ..plain import read_plain
 from ..recording import Recording
@@ -16,8 +16,7 @@ MANIFEST = "prepared.json"  # written first; it lists every sequence that the be
 def read_manifest(root: Path) -> dict[str, Any]:
     with reading(root / MANIFEST, "the list of prepared sequences"):
         manifest = json.loads((root / MANIFEST).read_text(encoding="utf-8"))
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{root} was prepared by a newer evdeblur. Upgrade to read it.")
+        refuse_newer(manifest, FORMAT_VERSION, root)
         return {
             "provenance": dict(manifest["provenance"]),
             "sequences": dict(manifest["sequences"]),

@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 
 import evdeblur
-from evdeblur.data import UserError, reading, write_whole
+from evdeblur.data import UserError, reading, refuse_newer, write_whole
 
 from .protocols import Protocol
 from .scores import Scores
@@ -75,8 +75,7 @@ def store_results(folder: Path, staged: Path, results: Results, scores: Scores) 
 def read_results(path: Path) -> Results:
     with reading(path, "evdeblur's results"):
         results: Results = json.loads(path.read_text(encoding="utf-8-sig"))
-        if results["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{path} was written by a newer evdeblur. Upgrade to read it.")
+        refuse_newer(results, FORMAT_VERSION, path)
         needed = {"metrics", "method", "protocol", "dataset", "frames", "missing"}
         if lacking := ", ".join(sorted(needed - results.keys())):
             raise UserError(

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from evdeblur.data import UserError, reading, write_whole
+from evdeblur.data import UserError, reading, refuse_newer, write_whole
 
 FORMAT_VERSION = 1
 
@@ -43,8 +43,7 @@ class RunFolder:
                 problems.append(str(error))
                 self.newest_is_sound = False
                 continue
-            if state["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a newer evdeblur. Upgrade to resume it.")
+            refuse_newer(state, FORMAT_VERSION, path)
             if path == self.previous:
                 cause = problems[0] if problems else f"{self.newest} is missing."
                 say(f"{cause} Falling back to {path.name}, at step {state['step']}.")
