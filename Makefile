@@ -36,7 +36,11 @@ demo demo-stereo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
+# mypy reads the source laid out as it is installed, with data/ inside evdeblur/.
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	rm -rf build/typed && mkdir -p build/typed
+	cp -pr evdeblur cmta stednet train.py test.py build/typed
+	rm build/typed/evdeblur/data.py && cp -pr data build/typed/evdeblur/data
+	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache

@@ -1,12 +1,7 @@
 """Events, encodings, recordings, loaders and simulation. Import it as `evdeblur.data`."""
 
-from .calibration.checking import Report
-from .calibration.corrections import applied_to, correct, give, uncorrected
-from .calibration.findings import Finding
-from .calibration.frames import is_still
-from .calibration.pictures import before_and_after
-from .calibration.verdicts import calibrated, has_events, misfit_of, require_exposures
-from .datasets.catalog import DATASETS, SECTIONS, DataSettings, Split, check_fit, load_split, takes
+from .corrections import applied_to, correct, give, uncorrected
+from .datasets.catalog import DATASETS, SECTIONS, DataSettings, Split, load_split, takes
 from .datasets.counts import PUBLISHED_COUNTS, departures
 from .datasets.identity import (
     describe_dataset,

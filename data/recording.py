@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .errors import UserError
 from .events.arrays import Events, EventSource, Time
 from .events.views import Window
@@ -13,7 +15,7 @@ from .io.lazy import Lazy
 from .io.white import White
 
 if TYPE_CHECKING:
-    from .calibration.corrections import Applied
+    from .corrections import Applied
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,23 @@ class Recording:
                 f"first frame is {self.size[1]}x{self.size[0]}. All must have one size."
             )
         return image
+
+
+def period_of(recording: Recording) -> float:
+    """The usual time from one frame to the next; for a single frame, its exposure."""
+    starts = [recording.exposures[k][0] for k in range(min(len(recording), 200))]
+    return float(np.median(np.diff(starts))) if len(starts) > 1 else _length(recording)
+
+
+def pace_of(recording: Recording) -> float:
+    """The time by which delays are measured: an exposure, unless that is very short or unknown."""
+    period = period_of(recording)
+    return max(_length(recording), period / 4) if recording.has_exposure_lengths else period
+
+
+def _length(recording: Recording) -> float:
+    spans = (recording.exposures[k] for k in range(min(len(recording), 200)))
+    return float(np.median([end - start for start, end in spans]))
 
 
 def from_files(

@@ -7,13 +7,9 @@ named `data` would collide with the `data.py` of most users' projects.
 import importlib.util
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from data import *  # noqa: F403, TID251
-else:
-    _spec = importlib.util.spec_from_file_location(
-        __name__, Path(__file__).resolve().parents[1] / "data" / "__init__.py"
-    )
-    sys.modules[__name__] = importlib.util.module_from_spec(_spec)
-    _spec.loader.exec_module(sys.modules[__name__])
+_spec = importlib.util.spec_from_file_location(
+    __name__, Path(__file__).resolve().parents[1] / "data" / "__init__.py"
+)
+sys.modules[__name__] = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(sys.modules[__name__])

@@ -11,12 +11,12 @@ import torch
 from _timing import Measure, peak_gigabytes
 
 import evdeblur
+from evdeblur.calibration.verdicts import calibrated
 from evdeblur.data import (
     CameraOptions,
     Events,
     Recording,
     Sensor,
-    calibrated,
     from_arrays,
     quantise,
     to_grey,

@@ -8,8 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from ..calibration.corrections import Corrections, correct, give
-from ..calibration.verdicts import misfit_of, require_exposures, require_fit
+from ..corrections import Corrections, correct, give
 from ..degrading import Degrade
 from ..errors import UserError
 from ..formats.calibration_file import read_calibration
@@ -19,7 +18,6 @@ from ..recording import Recording
 from ..simulation.scenes import SceneSettings
 from . import efnet_files, embedded, evrb, highrev, recordings, stereo
 from .authors import AuthorsSettings
-from .counts import PUBLISHED_COUNTS
 from .evrb import EvrbSettings
 
 Split = Literal["train", "val", "test"]
@@ -108,26 +106,6 @@ def load_split(settings: DataSettings, split: Split, required: bool = False) -> 
         calibration = read_calibration(Path(settings.calibration).expanduser())
         found = [correct(r, calibration, file=settings.calibration) for r in found]
     return [give(recording, **settings.corrections()) for recording in _named_apart(found)]
-
-
-def check_fit(found: list[Recording], settings: DataSettings, stereo_model: bool) -> None:
-    """Refuse events that clearly misfit their frames, unless the config makes them so."""
-    for recording in found:
-        require_exposures(recording)
-    if settings.allow_misfit or settings.name == "simulated":
-        return
-    published, asked = (
-        settings.name in PUBLISHED_COUNTS,
-        settings.corrections().keys() - {"exposure", "timestamp"},
-    )
-    try:
-        require_fit(found, published, stereo_model)
-    except UserError:
-        if not asked:
-            raise
-        unasked = Corrections().model_dump(include=asked)
-        if any(misfit_of(give(r, **unasked), published, stereo_model) for r in found[:1]):
-            raise
 
 
 def _load(settings: DataSettings, split: Split) -> list[Recording]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from ..calibration.corrections import Calibration
+from ..corrections import Calibration
 from ..errors import UserError, refuse_newer
 from ..io.files import write_whole
 from ..io.yaml_files import read_yaml

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ..calibration.corrections import Corrections
+from ..corrections import Corrections
 from ..errors import UserError
 from ..events.arrays import EventSource, Time
 from ..io.images import Image

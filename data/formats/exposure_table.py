@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..calibration.corrections import SHARE_BEFORE
+from ..corrections import SHARE_BEFORE
 from ..errors import UserError
 from ..events.arrays import Time
 from ..events.intake import Unwrapping

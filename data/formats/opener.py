@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..calibration.corrections import Calibration, Corrections, correct, give
+from ..corrections import Calibration, Corrections, correct, give
 from ..errors import UserError
 from ..io.files import child, partners, some
 from ..io.images import IMAGE_SUFFIXES, read_image

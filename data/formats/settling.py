@@ -6,14 +6,13 @@ from itertools import chain
 
 from tqdm import tqdm
 
-from ..calibration.corrections import applied_to, correct, uncorrected
-from ..calibration.evidence import pace_of, period_of
+from ..corrections import applied_to, correct, uncorrected
 from ..errors import UserError
 from ..events.pixels import settle_pixels
 from ..events.stores import BlockEvents
 from ..io.lazy import Lazy
 from ..io.white import White
-from ..recording import Recording
+from ..recording import Recording, pace_of, period_of
 
 STEPS = 3  # the fewest different times that an exposure's events must be able to have
 FLOAT_STEPS = 16  # ... if it is their type that limits them, which saving again can mend

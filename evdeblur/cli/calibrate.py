@@ -21,11 +21,11 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from evdeblur.calibration.pictures import before_and_after
+    from evdeblur.calibration.verdicts import calibrated
     from evdeblur.data import (
         UserError,
         applied_to,
-        before_and_after,
-        calibrated,
         is_container,
         open_recording,
         write_calibration,

@@ -28,9 +28,10 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from evdeblur.calibration.checking import Report
     from evdeblur.config import load_config, shipped_configs
     from evdeblur.config.idle import refuse_idle_in_check
-    from evdeblur.data import Report, UserError, find_recordings, open_recording
+    from evdeblur.data import UserError, find_recordings, open_recording
 
     target, overrides, report = options.target, options.overrides, Report(options.output)
     if options.config and target:

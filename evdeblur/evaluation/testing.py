@@ -8,6 +8,7 @@ from statistics import median
 
 from evdeblur.baselines.blurry import Blurry
 from evdeblur.baselines.edi import EDI
+from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config, load_config
 from evdeblur.config.idle import refuse_idle_in_test
 from evdeblur.config.loading import parse_overrides
@@ -15,7 +16,6 @@ from evdeblur.data import (
     Image,
     Recording,
     UserError,
-    check_fit,
     describe_dataset,
     load_split,
     some,

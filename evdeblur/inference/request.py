@@ -9,16 +9,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from evdeblur.baselines.edi import EDI
+from evdeblur.calibration.findings import Finding
+from evdeblur.calibration.frames import is_still
+from evdeblur.calibration.verdicts import calibrated, has_events, misfit_of, require_exposures
 from evdeblur.data import (
-    Finding,
     Recording,
     UserError,
     applied_to,
-    calibrated,
-    has_events,
-    is_still,
-    misfit_of,
-    require_exposures,
     some,
 )
 from evdeblur.models.building import Traits

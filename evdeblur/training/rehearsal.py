@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import torch
 from tqdm import tqdm
 
+from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
 from evdeblur.data import (
     Augmentation,
@@ -22,7 +23,6 @@ from evdeblur.data import (
     Recording,
     UserError,
     Window,
-    check_fit,
     load_split,
 )
 from evdeblur.evaluation.protocols import choose_protocol

@@ -14,8 +14,9 @@ import numpy as np
 import torch
 import yaml
 
+from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
-from evdeblur.data import UserError, check_fit, locked, some, write_whole
+from evdeblur.data import UserError, locked, some, write_whole
 from evdeblur.evaluation.pictures import side_by_side
 from evdeblur.losses.outputs import Batch
 from evdeblur.losses.total import Loss

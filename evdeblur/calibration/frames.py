@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ..io.images import Array, to_grey
-from ..recording import Recording
+from evdeblur.data.io.images import Array, to_grey
+from evdeblur.data.recording import Recording
 
 DARK = 0.02  # added before the logarithm, so that noise in the dark does not pass for change
 CANDIDATES = 16  # places at which frames are read, however long the recording

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..events.arrays import EventSource, Time
-from ..io.images import Array
-from ..recording import Recording
-from .corrections import applied_to, uncorrected
-from .evidence import after, pace_of, period_of
+from evdeblur.data.corrections import applied_to, uncorrected
+from evdeblur.data.events.arrays import EventSource, Time
+from evdeblur.data.io.images import Array
+from evdeblur.data.recording import Recording, pace_of, period_of
+
+from .evidence import after
 from .frames import Frames
 
 UNITS = (1, 1e3, 1e-3, 1e6, 1e-6, 1e9, 1e-9)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..io.images import Array
-from ..sampling.placing import shift
+from evdeblur.data.io.images import Array
+from evdeblur.data.sampling.placing import shift
+
 from .evidence import Comparison, Evidence, Fit, dot, information
 
 STEPS = 48  # shifts to the right that are tried; a third as many go to the left

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..io.images import Array
+from evdeblur.data.io.images import Array
+
 from .evidence import Evidence, Fit, dot
 from .paths import Paths, best_contrast
 

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import UserError
-from ..recording import Recording
+from evdeblur.data.corrections import Calibration, Corrections, applied_to, correct, give
+from evdeblur.data.datasets.catalog import DataSettings
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.errors import UserError
+from evdeblur.data.recording import Recording, period_of
+
 from . import views
-from .corrections import Calibration, applied_to, correct
-from .evidence import period_of
 from .findings import Fault, Finding, examine, fits_at_a_glance
 
 Say = Callable[[str], None]
@@ -105,6 +107,26 @@ def require_exposures(recording: Recording) -> None:
             f"{recording.name} has a timestamp for each frame, but no exposure times. Give their "
             "length in the timestamps' unit, as --exposure LENGTH or data.exposure=LENGTH."
         )
+
+
+def check_fit(found: list[Recording], settings: DataSettings, stereo_model: bool) -> None:
+    """Refuse events that clearly misfit their frames, unless the config makes them so."""
+    for recording in found:
+        require_exposures(recording)
+    if settings.allow_misfit or settings.name == "simulated":
+        return
+    published, asked = (
+        settings.name in PUBLISHED_COUNTS,
+        settings.corrections().keys() - {"exposure", "timestamp"},
+    )
+    try:
+        require_fit(found, published, stereo_model)
+    except UserError:
+        if not asked:
+            raise
+        unasked = Corrections().model_dump(include=asked)
+        if any(misfit_of(give(r, **unasked), published, stereo_model) for r in found[:1]):
+            raise
 
 
 def require_fit(recordings: Sequence[Recording], published: bool, stereo_model: bool) -> None:

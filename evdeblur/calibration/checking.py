@@ -10,16 +10,17 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..datasets.catalog import SPLITS, DataSettings, load_split
-from ..datasets.counts import PUBLISHED_COUNTS
-from ..datasets.recordings import has_splits
-from ..errors import UserError
-from ..events.stores import BlockEvents
-from ..io.files import some
-from ..io.images import write_image
-from ..recording import Recording
-from ..sampling.inputs import polarity_sum
-from .corrections import applied_to
+from evdeblur.data.corrections import applied_to
+from evdeblur.data.datasets.catalog import SPLITS, DataSettings, load_split
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.datasets.recordings import has_splits
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.stores import BlockEvents
+from evdeblur.data.io.files import some
+from evdeblur.data.io.images import write_image
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import polarity_sum
+
 from .findings import examine
 from .pictures import beside_its_frame
 from .verdicts import GROSS, advice, require_exposures

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from ..io.images import Array
-from ..sampling.placing import shift
+from evdeblur.data.io.images import Array
+from evdeblur.data.sampling.placing import shift
+
 from .evidence import Evidence, Fit
 
 SIDE = 44  # cells along the sensor's longer side

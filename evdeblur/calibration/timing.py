@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..io.images import Array
+from evdeblur.data.io.images import Array
+
 from .choosing import Choice
 from .estimator import Search
 from .evidence import Evidence, Fit, explained, information

@@ -8,8 +8,8 @@ import pytest
 from helpers import EPOCH, make_clip, make_rig, psnr
 
 import evdeblur
+from evdeblur.calibration.findings import examine
 from evdeblur.data import Events, Flips, from_arrays
-from evdeblur.data.calibration.findings import examine
 
 SIZE = (96, 128)
 EXPOSURE = 48_000

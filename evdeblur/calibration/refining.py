@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..io.images import Array
+from evdeblur.data.io.images import Array
+
 from .evidence import Evidence, Fit, explained, information, residual
 
 # The entries of a small homography, in coordinates that run from -1 to 1 across the sensor.

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..io.images import Array
-from ..recording import Recording
-from ..sampling.placing import shift
+from evdeblur.data.corrections import applied_to, correct
+from evdeblur.data.io.images import Array
+from evdeblur.data.recording import Recording, pace_of, period_of
+from evdeblur.data.sampling.placing import shift
+
 from . import views
 from .clocks import REACH, Clock, bursts, clocks
 from .contrast import find_contrast
-from .corrections import applied_to, correct
-from .evidence import Evidence, Fit, after, agreement, pace_of, period_of
+from .evidence import Evidence, Fit, after, agreement
 from .frames import Frames
 from .parallax import Parallax, along_columns, find_parallax
 from .refining import AFFINE, HOMOGRAPHY, SHIFT, refine

@@ -5,16 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..io.images import Array, to_grey
-from ..recording import Recording
-from ..sampling.inputs import plain_grid
+from evdeblur.data.corrections import Calibration, applied_to, correct, uncorrected
+from evdeblur.data.io.images import Array, to_grey
+from evdeblur.data.recording import Recording, pace_of, period_of
+from evdeblur.data.sampling.inputs import plain_grid
+
 from . import views
 from .choosing import Choice, Chooser
 from .clocks import Clock
 from .contrast import clear_level, find_contrast, sharpening_agreement
-from .corrections import Calibration, applied_to, correct, uncorrected
 from .estimator import FITS, GOOD, SAMPLES, SURE, Found, Search, clock_of, free_times
-from .evidence import Evidence, Fit, after, agreement, dot, pace_of, period_of
+from .evidence import Evidence, Fit, after, agreement, dot
 from .frames import DARK, Frames
 from .parallax import find_parallax, local_scores
 from .refining import AFFINE, refine

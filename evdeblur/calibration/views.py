@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from ..events.views import Flips
-from ..io.images import Array
+from evdeblur.data.events.views import Flips
+from evdeblur.data.io.images import Array
 
 Size = tuple[int, int]
 

@@ -12,8 +12,9 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from ..io.images import Array
-from .corrections import SHARE_BEFORE, applied_to
+from evdeblur.data.corrections import SHARE_BEFORE, applied_to
+from evdeblur.data.io.images import Array
+
 from .evidence import Evidence, Fit, Sample
 
 PARTS = 4

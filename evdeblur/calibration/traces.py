@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import compiled
-from ..events.arrays import Events
-from ..io.images import Array
+from evdeblur.data.compiled import compiled
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.io.images import Array
 
 # The missing step comes before the event that reveals the turn, by the lesser of these shares of
 # the times to that pixel's next event and since its last. Simulated clocks then come out unbiased.

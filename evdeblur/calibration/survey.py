@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..events.arrays import Events, EventSource
-from ..io.images import Array
-from ..io.limits import MAX_SIDE
+from evdeblur.data.events.arrays import Events, EventSource
+from evdeblur.data.io.images import Array
+from evdeblur.data.io.limits import MAX_SIDE
+
 from .evidence import after, whole_pixels
 
 PLACES = 6  # stretches of the recording that are read

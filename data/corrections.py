@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from ..errors import UserError
-from ..events.arrays import Events, EventSource, Time
-from ..io.images import Array
-from ..recording import Recording
-from ..settings import Settings
+from .errors import UserError
+from .events.arrays import Events, EventSource, Time
+from .io.images import Array
+from .recording import Recording
+from .settings import Settings
 
 SHARE_BEFORE = {"start": 0.0, "middle": 0.5, "end": 1.0}
 """How much of an exposure lies before the frame's timestamp."""

@@ -20,10 +20,11 @@ from typing import ClassVar, Self
 import cv2
 import numpy as np
 
-from ..events.arrays import Events, Time
-from ..io.images import Array
-from ..recording import Recording
-from .corrections import SHARE_BEFORE, applied_to, correct
+from evdeblur.data.corrections import SHARE_BEFORE, applied_to, correct
+from evdeblur.data.events.arrays import Events, Time
+from evdeblur.data.io.images import Array
+from evdeblur.data.recording import Recording, pace_of
+
 from .frames import Frames
 from .traces import Levels, Traces
 
@@ -282,23 +283,6 @@ def information(r2: Array) -> float:
 def _look_up(plane: Array, x: Array, y: Array) -> Array:
     # Linear interpolation would smooth most between pixels, and so draw every fit there.
     return cv2.remap(plane, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-
-
-def period_of(recording: Recording) -> float:
-    """The usual time from one frame to the next; for a single frame, its exposure."""
-    starts = [recording.exposures[k][0] for k in range(min(len(recording), 200))]
-    return float(np.median(np.diff(starts))) if len(starts) > 1 else _length(recording)
-
-
-def pace_of(recording: Recording) -> float:
-    """The time by which delays are measured: an exposure, unless that is very short or unknown."""
-    period = period_of(recording)
-    return max(_length(recording), period / 4) if recording.has_exposure_lengths else period
-
-
-def _length(recording: Recording) -> float:
-    spans = (recording.exposures[k] for k in range(min(len(recording), 200)))
-    return float(np.median([end - start for start, end in spans]))
 
 
 def after(time: Time, offset: float) -> Time:

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from ..io.images import Array
-from ..sampling.placing import shift
+from evdeblur.data.corrections import applied_to
+from evdeblur.data.io.images import Array
+from evdeblur.data.recording import period_of
+from evdeblur.data.sampling.placing import shift
+
 from . import views
 from .clocks import Clock
-from .corrections import applied_to
 from .estimator import Found, Search, clock_of, free_times
-from .evidence import Evidence, Fit, period_of
+from .evidence import Evidence, Fit
 from .paths import Paths
 from .refining import AFFINE, HOMOGRAPHY, SHIFT, Entries, refine
 

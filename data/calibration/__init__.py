@@ -1,1 +1,0 @@
-"""Making events fit their frames: corrections, geometry, estimators and checks."""
