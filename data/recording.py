@@ -36,6 +36,8 @@ class Recording:
     rectify: Array | None = None  # (sensor H, sensor W, 2): each raw pixel's (x, y) in the frame
     homography: Array | None = None  # (3, 3), from sensor pixels to frame pixels
     unsmoothed: bool = False  # a shift on purpose must not also average the events' noise away
+    event_weight: float = 1  # what one event counts for in an additive encoding
+    flicker: bool = False  # the change of light that is common to the frame is taken out of those
     sensor: tuple[int, int] | None = None  # the sensor's (H, W) under a homography, if known
     grids: Sequence[Array] | None = None  # stored in place of events, (C, H, W)
     grid_encoding: str = "voxel"  # the encoding that those are in

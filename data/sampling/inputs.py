@@ -66,21 +66,27 @@ class Inputs:
 
 class _Encoder:
     def __init__(self, recording: Recording, encoding: Encoding, keep: int) -> None:
-        self.recording, self.encoding = recording, encoding
+        self.recording, self.encoding = recording, encoding.for_weight(recording.event_weight)
         self._events = lru_cache(keep)(recording.exposure_events)
 
     def __call__(self, index: int, window: Window, flips: Flips) -> Array:
         recording = self.recording
         if recording.grids is not None:
             return self.encoding.finish(_cut(self._stored(index, flips.reverse), window, flips))
-        job = self._events(index), recording.exposures[index], self.encoding, window, flips
+        events, span = self._events(index), recording.exposures[index]
+        job = events, span, self.encoding, window, flips
         if recording.homography is not None:
-            return self.encoding.finish(
-                placing.through(recording.homography, *job, recording.unsmoothed)
-            )
-        if recording.rectify is not None:
-            return self.encoding.finish(placing.rectified(recording.rectify, *job))
-        return self.encoding.finish(placing.in_place(*job))
+            grid = placing.through(recording.homography, *job, recording.unsmoothed)
+        elif recording.rectify is not None:
+            grid = placing.rectified(recording.rectify, *job)
+        else:
+            grid = placing.in_place(*job)
+        if recording.flicker and self.encoding.additive:
+            sensor = recording.sensor_size() or recording.size
+            grid -= placing.common(events, span, self.encoding, sensor, flips)
+        if recording.event_weight != 1 and self.encoding.additive:
+            grid *= recording.event_weight
+        return self.encoding.finish(grid)
 
     def whole(self, index: int, flips: Flips) -> Array:
         """Encoded under `flips`, then laid like the frame again, so that windows can be cut."""

@@ -97,6 +97,17 @@ def through(
     return np.stack(planes)
 
 
+def common(
+    events: Events, span: Span, encoding: Encoding, sensor: tuple[int, int], flips: Flips
+) -> Array:
+    """(C, 1, 1): each channel's mean over the sensor, from a lattice of its pixels."""
+    step = max(sensor) // 128 + 1
+    x, y = (np.rint(a).astype(np.int32) for a in (events.x, events.y))
+    some = replace(events, x=x // step, y=y // step)[(x % step == 0) & (y % step == 0)]
+    lattice = Window(0, 0, -(-sensor[0] // step), -(-sensor[1] // step))
+    return in_place(some, span, encoding, lattice, flips).mean((1, 2), keepdims=True)
+
+
 def shift(x: float, y: float) -> Array:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
 
