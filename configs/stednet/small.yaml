@@ -1,17 +1,2 @@
-# The bundled stednet-small, and the config to fine-tune it with. `scripts/rebuild-weights
-# stednet-small` trains small-start.yaml, small-middle.yaml and this one, each from the one before.
-base: small-middle.yaml
-model:
-  deconvolve: true
-data:
-  simulated:
-    seed: 2
-    size: [80, 192]
-    vivid: 0.3
-train:
-  steps: 3500
-  batch: 1
-  crop: [80, 192]
-  lr: 6e-4
-  final_lr: 0
-  validate_every: 1750
+# For fine-tuning the bundled weights: add train.init=stednet-small and your data.
+base: ../bundled/stednet-3.yaml

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,13 @@ __all__ = ["SHARP_FRAMES", "Scene", "SceneSettings"]
 
 SHARP_FRAMES = 7
 TYPICAL = 0.3  # brightness
+MARGIN = 0.8  # exposures for which a continuous sensor watches before the first and after the last
 
 
 class Exposure(NamedTuple):
     blurry: Image
     sharp: list[Image]
-    events: Events
+    events: Events | None  # None in a continuous scene
     disparity: Array
 
 
@@ -49,6 +51,14 @@ class Scene:
         """From one exposure's start to the next; an exposure lasts 1. Most gaps are short."""
         low, high = self.settings.gap
         return 1 + low + ((high - low) * self.rng(0, 2).random() ** 4 if high > low else 0)
+
+    @property
+    def threshold(self) -> float:
+        return _draw_setup(self).sensor.threshold
+
+    @property
+    def flickers(self) -> bool:
+        return _draw_setup(self).flicker[0] > 0
 
     def rng(self, *stream: int) -> np.random.Generator:
         split = list(PHOTOS).index(self.split)
@@ -83,42 +93,41 @@ class Scene:
     def disparity(self, index: int) -> Array:
         return _simulate(self, index).disparity
 
+    def instant(self, time: float) -> Image:
+        """The truth at any time, without a frame's noise."""
+        setup = _draw_setup(self)
+        return quantise(_develop(setup, render(setup.layers, np.array([time]), self.size)[0])[0])
+
     def between(self, start: Time, end: Time) -> Events:
+        if self.settings.continuous:
+            return _watch_throughout(self).between(start, end)
         first = max(math.ceil((start - 1) / self.period), 0)
         last = min(math.floor(end / self.period), self.settings.frames - 1)
         parts = [_simulate(self, index).events for index in range(first, last + 1)]
-        return Events.join(parts).between(start, end)
+        return Events.join([part for part in parts if part]).between(start, end)
 
     def span(self) -> tuple[Time, Time]:
-        return 0.0, self.bounds(self.settings.frames - 1)[1]
+        margin = MARGIN * self.settings.continuous
+        return 0.0 - margin, self.bounds(self.settings.frames - 1)[1] + margin
 
 
 @lru_cache(maxsize=16)
 def _simulate(scene: Scene, index: int) -> Exposure:
     setup, rng = _draw_setup(scene), scene.rng(2 + index)
     start, end = scene.bounds(index)
-    # Enough instants that nothing moves much over a pixel between two, and that hold the truth.
-    probe = np.linspace(start, end, 9)
-    length = max(np.hypot(*np.diff(a.pose(probe)[:, :2], axis=0).T).sum() for a in setup.layers)
-    gaps = (SHARP_FRAMES - 1) * max(math.ceil(length / (SHARP_FRAMES - 1)), 1)
-    # A calibrated clock takes out the lag that a slow sensor has at a typical brightness.
-    lag = time_constant(setup.sensor.latency, TYPICAL)
-    lead = round(setup.lead * gaps)
-    times = start + np.arange(-lead, gaps + 1 + math.ceil(lag * gaps)) / gaps
+    gaps = (SHARP_FRAMES - 1) * max(math.ceil(_steps(setup, start, end) / (SHARP_FRAMES - 1)), 1)
+    watches = not scene.settings.continuous
+    lead, lag = round(setup.lead * gaps) * watches, math.ceil(_lag(setup) * gaps) * watches
+    times = start + np.arange(-lead, gaps + 1 + lag) / gaps
 
     left, on_top = render(setup.layers, times, scene.size)
-    stereo = scene.settings.disparity is not None
-    seen = render(setup.layers, times, scene.size, right=True)[0] if stereo else left
-    events = _watch(scene, setup, to_grey(seen), times - lag, rng).between(start, end)
+    events = None
+    if watches:
+        events = _watch(scene, _camera(scene, rng), times, left).between(start, end)
 
-    exposed = left[lead : lead + gaps + 1]
-    mean = expose(exposed, setup.linear)
-    mean, sharp = (
-        soften_colour(soften(x, setup.defocus), setup.colour_blur)
-        for x in (mean[None], exposed[:: gaps // (SHARP_FRAMES - 1)])
-    )
-    if setup.grey:
-        mean, sharp = to_grey(mean)[..., None], to_grey(sharp)[..., None]
+    exposed, light = left[lead : lead + gaps + 1], _light(setup, times[lead : lead + gaps + 1])
+    mean = _develop(setup, expose(exposed * light, setup.linear)[None])
+    sharp = _develop(setup, exposed[:: gaps // (SHARP_FRAMES - 1)] * light.mean())
     blurry = quantise(mean[0] + setup.frame_noise * rng.standard_normal(mean.shape[1:], np.float32))
     # Where nothing moves there is nothing to undo, so the frame is its own truth, noise and all.
     truth = [blurry] * SHARP_FRAMES if setup.still else list(quantise(sharp))
@@ -132,15 +141,57 @@ def _simulate(scene: Scene, index: int) -> Exposure:
     return Exposure(blurry, truth, events, disparity.astype(np.float32))
 
 
-def _watch(
-    scene: Scene, setup: Setup, brightness: Array, times: Array, rng: np.random.Generator
-) -> Events:
-    """The events of (S, H, W), in the frame's pixels."""
-    view = soften(brightness, math.hypot(setup.defocus, setup.event_blur))
-    view = halve(view) if setup.coarse else view
-    camera = EventCamera(setup.sensor, view.shape[1:], scene.rng(1))  # each exposure's same pixels
+@lru_cache(maxsize=4)
+def _watch_throughout(scene: Scene) -> Events:
+    (first, last), camera = scene.span(), _camera(scene, scene.rng(0, 3))
+    parts = []
+    for start, end in pairwise(np.linspace(first, last, math.ceil(last - first) + 1)):
+        steps = max(math.ceil(_steps(_draw_setup(scene), start, end)), 2)
+        parts.append(_watch(scene, camera, np.linspace(start, end, steps + 1)))
+    return Events.join(parts)
+
+
+def _steps(setup: Setup, start: float, end: float) -> float:
+    """Enough that nothing moves much over a pixel in one, and that follow any flicker."""
+    probe = np.linspace(start, end, 9)
+    length = max(np.hypot(*np.diff(a.pose(probe)[:, :2], axis=0).T).sum() for a in setup.layers)
+    return max(length, 8 * setup.flicker[1] * (end - start))
+
+
+def _lag(setup: Setup) -> float:
+    """A calibrated clock takes out the lag that a slow sensor has at a typical brightness."""
+    return time_constant(setup.sensor.latency, TYPICAL)
+
+
+def _light(setup: Setup, times: Array) -> Array:
+    """(S, 1, 1, 1)."""
+    amplitude, swings, phase = setup.flicker
+    light = 1 + amplitude * np.sin(2 * np.pi * swings * times + phase)
+    return light.astype(np.float32)[:, None, None, None]
+
+
+def _develop(setup: Setup, images: Array) -> Array:
+    """(S, H, W, 3) as the frame camera records it."""
+    images = soften_colour(soften(images, setup.defocus), setup.colour_blur)
+    return to_grey(images)[..., None] if setup.grey else images
+
+
+def _camera(scene: Scene, rng: np.random.Generator) -> EventCamera:
+    """It has the same pixels in each exposure."""
+    setup, (height, width) = _draw_setup(scene), scene.size
+    size = ((height + 1) // 2, (width + 1) // 2) if setup.coarse else scene.size
+    camera = EventCamera(setup.sensor, size, scene.rng(1))
     camera.rng = rng
-    events = camera.watch(view, times)
+    return camera
+
+
+def _watch(scene: Scene, camera: EventCamera, times: Array, left: Array | None = None) -> Events:
+    """The events between some instants, in the frame's pixels. `left` spares rendering them."""
+    setup, stereo = _draw_setup(scene), scene.settings.disparity is not None
+    seen = render(setup.layers, times, scene.size, stereo)[0] if stereo or left is None else left
+    view = to_grey(seen) * _light(setup, times)[..., 0]
+    view = soften(view, math.hypot(setup.defocus, setup.event_blur))
+    events = camera.watch(halve(view) if setup.coarse else view, times - _lag(setup))
     return spread_out(events, scene.size) if setup.coarse else events
 
 

@@ -44,6 +44,8 @@ class SceneSettings(Settings):
     still: Share = 0  # ... in which nothing moves
     swing: Share = 0  # ... whose camera swings about a point, so that its speed changes
     objects: Share = 0  # ... whose camera stands still, while small things fly past
+    specks: Share = 0  # ... likewise with tiny things; half of them shine on a dark ground
+    flicker: Share = 0  # ... whose light swings; the truth has the mean light
     highlights: Share = 0  # ... with lights and surfaces that are brighter than white
     vivid: Share = 0  # ... with strong colours, whose edges the events hardly see
     linear: Share = 0  # ... whose blur is formed in linear light
@@ -52,6 +54,7 @@ class SceneSettings(Settings):
     defocus: float = Field(0, ge=0, le=8)  # the lens's Gaussian blur in pixels, in the truth too
     colour_blur: float = Field(0, ge=0, le=8)  # likewise of colour alone, as cameras record it
     gap: Range = (0.125, 0.125)  # from one exposure's end to the next one's start, in exposures
+    continuous: bool = False  # the sensor also watches between and around the exposures
 
     imperfect: Share = 0  # the share of scenes whose sensor has real faults, and those below
     lead: Range = (0, 0.3)  # exposures for which it has watched before each one starts
@@ -68,8 +71,12 @@ class SceneSettings(Settings):
             raise ValueError(f"threshold must be at least {MIN_THRESHOLD}, and blur at most 200")
         if self.gap[0] < 0.01 or self.gap[1] > 100 or self.lead[1] > 4:
             raise ValueError("gap must lie between 0.01 and 100, and lead be at most 4")
-        if self.swing + self.objects > 1:
-            raise ValueError("swing and objects are shares of the scenes: together at most 1")
+        if self.swing + self.objects + self.specks > 1:
+            raise ValueError("swing, objects and specks are shares of scenes: together at most 1")
+        if self.continuous and self.frames * (1 + self.gap[1]) > 2000:
+            raise ValueError(
+                "a continuous scene is held in memory, so it lasts 2000 exposures at most"
+            )
         if not self.imperfect and (idle := [name for name in _FAULTS if getattr(self, name)]):
             raise ValueError(f"{idle[0]} acts only on imperfect sensors, so set imperfect above 0")
         return self

@@ -27,6 +27,7 @@ class Setup(NamedTuple):
     colour_blur: float = 0
     event_blur: float = 0
     coarse: bool = False
+    flicker: tuple[float, float, float] = (0, 0, 0)  # amplitude, swings in an exposure, phase
 
 
 def draw_setup(

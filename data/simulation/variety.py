@@ -23,7 +23,7 @@ def vary(
     size: tuple[int, int],
     rng: np.random.Generator,
 ) -> Setup:
-    texture, motion, light, lens, sensor, colour = rng.spawn(6)
+    texture, motion, light, lens, sensor, colour, lamp = rng.spawn(7)
     setup = setup._replace(
         layers=[
             replace(layer, photo=draw_leaves(split, texture))
@@ -42,6 +42,11 @@ def vary(
         setup = _swinging(setup, size, motion)
     elif kind < settings.swing + settings.objects:
         setup = _on_a_tripod(setup, size, motion)
+    elif kind < settings.swing + settings.objects + settings.specks:
+        setup = _with_specks(_on_a_tripod(setup, size, motion), motion)
+    if lamp.random() < settings.flicker:
+        swing = lamp.uniform(0.05, 0.5), 0.4 * 12 ** lamp.random(), lamp.uniform(0, 2 * np.pi)
+        setup = setup._replace(flicker=swing)
     if light.random() < settings.highlights:
         setup = _with_highlights(setup, size, light)
     return _with_faults(setup, settings, sensor) if setup.imperfect else setup
@@ -71,6 +76,19 @@ def _on_a_tripod(setup: Setup, size: tuple[int, int], rng: np.random.Generator) 
         path = Motion.draw(setup.speed * rng.uniform(0.7, 1.3), max(size), rng)
         layers.append(replace(layer, mask=mask, motions=(path,)))
     return setup._replace(layers=layers, tripod=True)
+
+
+def _with_specks(setup: Setup, rng: np.random.Generator) -> Setup:
+    back, *front = setup.layers
+    night = rng.random() < 0.5
+    layers = [replace(back, colour=rng.uniform(0.05, 0.4) * back.colour) if night else back]
+    for layer in front:
+        mask, colour = layer.mask.copy(), layer.colour.copy()
+        mask[4:6] = 1.5 * 7 ** rng.random() * np.array([1, rng.uniform(0.4, 1)])
+        mask[6] = mask[5] * rng.uniform(0.5, 1)
+        colour[:, 3] += night * 0.5 * 6 ** rng.random() * np.exp(rng.normal(0, 0.1, 3))
+        layers.append(replace(layer, mask=mask, colour=colour, ceiling=_BRIGHTEST if night else 1))
+    return setup._replace(layers=layers)
 
 
 def _with_highlights(setup: Setup, size: tuple[int, int], rng: np.random.Generator) -> Setup:

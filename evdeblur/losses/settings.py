@@ -23,6 +23,7 @@ class LossSettings(Settings):
     pixel_weight: Weight = 1
     perceptual: Weight = 0
     tv: Weight = 0
+    disparity: Weight = 0
     vgg: Literal["vgg19", "vgg16"] = "vgg19"
     vgg_weights: str | None = None
     terms: tuple[Term, ...] = ()  # the user's own
@@ -44,8 +45,10 @@ class LossSettings(Settings):
     def all_terms(self) -> list[Term]:
         pixel = {"name": "pixel", "weight": self.pixel_weight, "kind": self.pixel}
         vgg = {"vgg": self.vgg, "weights": self.vgg_weights}
-        optional = [
+        built_in = [
+            Term.model_validate(pixel),
             Term.model_validate({"name": "perceptual", "weight": self.perceptual, **vgg}),
             Term(name="tv", weight=self.tv),
+            Term(name="disparity", weight=self.disparity),
         ]
-        return [Term.model_validate(pixel), *(t for t in optional if t.weight), *self.terms]
+        return [*(term for term in built_in if term.weight), *self.terms]

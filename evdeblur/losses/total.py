@@ -3,18 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from evdeblur.data import Kind, describe_value
+from evdeblur.data import Kind, UserError, describe_value
 
+from .disparity import DisparityError, TotalVariation
 from .outputs import Batch, Outputs
 from .perceptual import Perceptual
 from .pixel import Pixel
 from .settings import LossSettings
-from .smoothness import TotalVariation
 
 _KIND = Kind(
     "loss.terms",
     "a torch.nn.Module whose forward(out, batch) returns a tensor with one number",
-    {"pixel": Pixel, "perceptual": Perceptual, "tv": TotalVariation},
+    {"pixel": Pixel, "perceptual": Perceptual, "tv": TotalVariation, "disparity": DisparityError},
 )
 _LOGGED_TOO = ("total", "grad_norm", "skipped", "lr")
 
@@ -25,6 +25,8 @@ class Loss(nn.Module):
     def __init__(self, settings: LossSettings) -> None:
         super().__init__()
         self.wanted = settings.all_terms()
+        if not self.wanted:
+            raise UserError("The loss has no term: give loss.pixel_weight, or loss.terms.")
         self.terms = nn.ModuleList()
         self.labels: list[str] = []
         for term in self.wanted:

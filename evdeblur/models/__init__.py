@@ -1,7 +1,12 @@
 """One spec for each built-in model; building a model; its weights files."""
 
-from . import cmta, efnet, stednet
+from . import cmta, critic, efnet, stednet
 from .spec import ModelSpec
 
-MODELS: dict[str, ModelSpec] = {"cmta": cmta.SPEC, "stednet": stednet.SPEC, "efnet": efnet.SPEC}
+MODELS: dict[str, ModelSpec] = {
+    "cmta": cmta.SPEC,
+    "stednet": stednet.SPEC,
+    "efnet": efnet.SPEC,
+    "critic": critic.SPEC,
+}
 """The first is the default."""

@@ -4,16 +4,19 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from evdeblur.config import Config, load_config, validate
 from evdeblur.config.loading import differences
 from evdeblur.data import Encoding, UserError, reading, refuse_newer, write_whole
+from evdeblur.runtime.devices import to_channels_last
 
 from . import MODELS
 from .building import create_model
@@ -158,6 +161,14 @@ def open_weights(
     if given is not None:
         checkpoint.check_fits(following_weights(checkpoint.config.model, given))
     return checkpoint
+
+
+@cache
+def bundled_model(name: str, device: torch.device | str = "cpu") -> Any:
+    """One frozen copy, for the parts of evdeblur that consult bundled weights."""
+    with torch.random.fork_rng([]):  # building a model draws its starting weights
+        model = read_checkpoint(name).model().requires_grad_(False)
+    return to_channels_last(model.to(device))
 
 
 def default_weights(stereo: bool) -> str:

@@ -1,5 +1,5 @@
-# The second of the three stages that make the bundled stednet-small; see small.yaml.
-base: small-start.yaml
+# Stage 2 of `scripts/rebuild-weights stednet-small`.
+base: stednet-1.yaml
 model:
   subpixel: true
 data:

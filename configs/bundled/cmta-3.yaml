@@ -1,5 +1,5 @@
-# The third of the five stages that make the bundled cmta-small; see small.yaml.
-base: small-middle.yaml
+# Stage 3 of `scripts/rebuild-weights cmta-small`.
+base: cmta-2.yaml
 seed: 1
 model:
   neighbours: 0  # at this size, the merge gains from the neighbours and ECITFA does not

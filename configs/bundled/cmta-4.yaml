@@ -1,5 +1,5 @@
-# The fourth of the five stages that make the bundled cmta-small; see small.yaml.
-base: small-late.yaml
+# Stage 4 of `scripts/rebuild-weights cmta-small`.
+base: cmta-3.yaml
 seed: 2
 model:
   recolour: true

@@ -1,5 +1,5 @@
-# The second of the five stages that make the bundled cmta-small; see small.yaml.
-base: small-start.yaml
+# Stage 2 of `scripts/rebuild-weights cmta-small`.
+base: cmta-1.yaml
 model:
   neighbours: 1
   merge: true

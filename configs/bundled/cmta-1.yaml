@@ -1,4 +1,4 @@
-# The first of the five stages that make the bundled cmta-small; see small.yaml.
+# Stage 1 of `scripts/rebuild-weights cmta-small`.
 base: ../demo.yaml
 model:
   widths: [16, 32, 48]

@@ -1,4 +1,4 @@
-# The first of the three stages that make the bundled stednet-small; see small.yaml.
+# Stage 1 of `scripts/rebuild-weights stednet-small`.
 base: ../demo-stereo.yaml
 model:
   max_disparity: 64
