@@ -131,8 +131,8 @@ def building(folder: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
         raise
     if folder.exists():  # Windows cannot rename onto a folder, even an empty one
-        for made in list(partial.iterdir()):
-            made.rename(folder / made.name)
+        for made in sorted(partial.iterdir()):  # a hidden record of the rest goes first
+            made.replace(folder / made.name)
         partial.rmdir()
     else:
         partial.rename(folder)

@@ -32,6 +32,12 @@ def add_overrides(parser: ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as train.lr=1e-4")
 
 
+def add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace files that this job did not write"
+    )
+
+
 def add_weights_config(parser: ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="names the model of a bare state dict")
 
