@@ -51,7 +51,7 @@ class _Objective(nn.Module):
 
 
 class Learner:
-    """Owns the model, optimiser, loss scale and EMA. With Adam, a step never waits for the GPU."""
+    """Owns the model, optimiser, loss scale and EMA. A step never waits for the GPU."""
 
     def __init__(
         self, model: nn.Module, loss: Loss, config: Config, world: World, compiled: Wish = False

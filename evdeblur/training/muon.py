@@ -3,29 +3,91 @@
 torch's own version takes only 2-D weights and works in bfloat16, which many CPUs lack.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor
 
+A, B, C = 3.4445, -4.775, 2.0315  # a Newton-Schulz step takes a singular value s to As + Bs³ + Cs⁵
 
-def orthogonalise(matrices: Tensor) -> Tensor:
-    """(N, rows, columns), with all singular values brought near 1 by Newton-Schulz steps."""
-    tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-        )
-    return x.mT if tall else x
+
+def _matrix_shape(p: Tensor) -> tuple[int, ...]:
+    """Rows and columns; empty for a parameter that learns by Adam."""
+    return (len(p), p.numel() // len(p)) if p.ndim > 1 and min(p.shape[:2]) >= 4 else ()
+
+
+def _views(flat: Tensor, parameters: list[Tensor]) -> list[Tensor]:
+    """Each lies like its parameter, which lets one kernel serve a whole list of them."""
+    parts = flat.split([p.numel() for p in parameters])
+    return [
+        part.as_strided(p.shape, p.stride())
+        if p.is_contiguous(memory_format=torch.channels_last)
+        else part.view(p.shape)
+        for part, p in zip(parts, parameters, strict=True)
+    ]
+
+
+class Matrices:
+    """A stack (N, rows, columns), with the views and the spare memory that each step needs."""
+
+    def __init__(self, stack: Tensor) -> None:
+        wide = stack.mT if stack.shape[1] > stack.shape[2] else stack
+        self.sides = [(x, x.mT) for x in (wide, torch.empty_like(wide))]
+
+    def orthogonalise(self) -> None:
+        """Bring all singular values near Adam's usual step size, in place."""
+        own, spare = (x for x, _ in self.sides)
+        torch.div(own, torch.linalg.vector_norm(own, dim=(1, 2), keepdim=True) + 1e-12, out=spare)
+        for step, size in enumerate((1, 1, 1, 1, 0.2 * own.shape[2] ** 0.5)):
+            (x, transposed), (result, _) = self.sides[1 - step % 2], self.sides[step % 2]
+            gram = torch.bmm(x, transposed)
+            factor = torch.baddbmm(gram, gram, gram, beta=B, alpha=C)
+            torch.baddbmm(x, factor, x, beta=A * size, alpha=size, out=result)
+
+
+class _Flat:
+    """Parameters' updates and states, end to end: first Adam's, then the matrices by shape."""
+
+    def __init__(self, parameters: list[Tensor], state: dict[Tensor, Any]) -> None:
+        self.key = [id(p) for p in parameters]
+        self.parameters = ordered = sorted(parameters, key=_matrix_shape)
+        others = [p for p in ordered if not _matrix_shape(p)]
+        self.split = sum(p.numel() for p in others)
+        self.update = torch.zeros(sum(p.numel() for p in ordered), device=ordered[0].device)
+        self.momentum = torch.zeros_like(self.update)
+        self.square = self.update.new_zeros(self.split)
+        self.counts = self.update.new_zeros(len(others))
+        owners = [torch.full((p.numel(),), k) for k, p in enumerate(others)]
+        self.owner = torch.cat([torch.arange(0), *owners]).to(self.update.device)
+        self.updates = _views(self.update, ordered)
+
+        states = {p: state[p] for p in parameters}
+        for name, views in (
+            ("momentum", _views(self.momentum, ordered)),
+            ("square", _views(self.square, others) if others else []),
+            ("count", self.counts.unbind()),
+        ):
+            for p, view in zip(ordered, views, strict=False):
+                if name in states[p]:
+                    view.copy_(torch.as_tensor(states[p][name]))
+                states[p][name] = view
+
+        self.stacks, start = [], self.split
+        for shape, same in groupby(ordered[len(others) :], _matrix_shape):
+            end = start + sum(p.numel() for p in same)
+            self.stacks.append(Matrices(self.update[start:end].view(-1, *shape)))
+            start = end
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum for weight matrices and Adam for the rest, at one learning rate."""
+    """Orthogonalised momentum for weight matrices and Adam for the rest, at one learning rate.
+
+    It takes gradients that are already unscaled, and skips a bad step without waiting for a GPU.
+    """
+
+    _step_supports_amp_scaling = True  # so GradScaler hands over `found_inf`, and does not read it
 
     def __init__(
         self,
@@ -36,37 +98,43 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
         self.momentum, self.second_moment = betas
+        self.flat: _Flat | None = None
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self.flat = None
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        if closure is not None:
-            raise ValueError("Muon takes no closure")
-        for group in self.param_groups:
-            by_shape = defaultdict(list)
-            for p in (p for p in group["params"] if p.grad is not None):
-                state = self.state[p]
-                if not state:
-                    state["momentum"] = torch.zeros_like(p)
-                state["momentum"].lerp_(p.grad, 1 - self.momentum)
-                if group["weight_decay"]:
-                    p.mul_(1 - group["lr"] * group["weight_decay"])
-                if p.ndim > 1 and min(p.shape[:2]) >= 4:
-                    by_shape[p.shape].append(p)
-                else:
-                    self._adam(p, group["lr"])
-            for weights in by_shape.values():
-                nesterov = [p.grad.lerp(self.state[p]["momentum"], self.momentum) for p in weights]
-                updates = orthogonalise(torch.stack([update.flatten(1) for update in nesterov]))
-                rate = group["lr"] * 0.2 * max(updates.shape[1:]) ** 0.5  # Adam's usual step size
-                for p, update in zip(weights, updates, strict=True):
-                    p.add_(update.reshape(p.shape), alpha=-rate)
+        if closure is not None or getattr(self, "grad_scale", None) is not None:
+            raise ValueError("Muon takes no closure, and no scaled gradients")
+        (group,) = self.param_groups
+        learning = [p for p in group["params"] if p.grad is not None]
+        if self.flat is None or self.flat.key != [id(p) for p in learning]:
+            self.flat = _Flat(learning, self.state)
+        flat = self.flat
+        bad = getattr(self, "found_inf", flat.update.new_zeros(())) > 0
+        good = ~bad
 
-    def _adam(self, p: Tensor, lr: float) -> None:
-        state = self.state[p]
-        assert p.grad is not None
-        if "square" not in state:
-            state["square"], state["count"] = torch.zeros_like(p), 0
-        state["count"] += 1
-        state["square"].lerp_(p.grad * p.grad, 1 - self.second_moment)
-        spread = (state["square"] / (1 - self.second_moment ** state["count"])).sqrt_().add_(1e-8)
-        p.addcdiv_(state["momentum"], spread, value=-lr / (1 - self.momentum ** state["count"]))
+        torch._foreach_copy_(flat.updates, [p.grad for p in flat.parameters if p.grad is not None])
+        flat.update.masked_fill_(bad, 0)
+        flat.momentum.lerp_(flat.update, good * (1 - self.momentum))
+        self._adam(flat, good)
+        flat.update[flat.split :].lerp_(flat.momentum[flat.split :], self.momentum)  # Nesterov's
+        for stack in flat.stacks:
+            stack.orthogonalise()
+        flat.update.mul_(good * -group["lr"])
+        if group["weight_decay"]:
+            torch._foreach_mul_(flat.parameters, 1 - good * (group["lr"] * group["weight_decay"]))
+        torch._foreach_add_(flat.parameters, flat.updates)
+
+    def _adam(self, flat: _Flat, good: Tensor) -> None:
+        """Replace the gradients of what is no matrix by Adam's direction."""
+        gradient, momentum = flat.update[: flat.split], flat.momentum[: flat.split]
+        flat.square.lerp_(gradient * gradient, good * (1 - self.second_moment))
+        counts = flat.counts.add_(good).clamp(min=1)
+        first, second = (
+            (1 - beta**counts).index_select(0, flat.owner)
+            for beta in (self.momentum, self.second_moment)
+        )
+        torch.div(momentum / first, (flat.square / second).sqrt_().add_(1e-8), out=gradient)

@@ -123,8 +123,7 @@ class Small(nn.Conv2d):
         return {"frames": frames + self.fault(super().forward(events[:, 0, :4]))[:, None, :3]}
 
 
-def test_muon_stays_on_the_gpu(step_on_cuda, monkeypatch):
-    monkeypatch.setattr(FakeTensor, "item", lambda _: 0)  # it waits to hear that the step is sound
+def test_muon_stays_on_the_gpu_and_never_waits(step_on_cuda):
     config = toy_config("cmta", "train.optimizer=muon", "train.weight_decay=0.1")
     assert step_on_cuda(Small(), config)["total"].device == CUDA
 

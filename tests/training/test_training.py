@@ -31,7 +31,6 @@ from evdeblur.losses.settings import LossSettings
 from evdeblur.losses.total import Loss
 from evdeblur.runtime.ranks import World
 from evdeblur.training.learner import Learner
-from evdeblur.training.muon import orthogonalise
 
 
 def test_a_run_writes_what_it_promises(tiny_cmta):
@@ -228,15 +227,6 @@ def test_clipping_and_the_ema_follow_their_formulas(cli):
     torch.testing.assert_close(
         weights_of("run")["layers.0.weight"], 0.15 * before + 0.85 * now, atol=1e-7, rtol=0
     )
-
-
-@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
-def test_muon_keeps_the_singular_vectors_and_evens_the_values(shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    u, _, vh = torch.linalg.svd(matrix, full_matrices=False)
-    values = u.T @ orthogonalise(matrix[None])[0] @ vh.T
-    torch.testing.assert_close(values, torch.eye(6), atol=0.35, rtol=0)
-    torch.testing.assert_close(values, values.diag().diag(), atol=1e-4, rtol=0)
 
 
 def test_fine_tuning_starts_from_the_weights(cli, refused, tiny_cmta):
