@@ -1,5 +1,6 @@
 """Image files. In memory an image is (H, W, 3) RGB or (H, W, 1) grey, in its file's own type."""
 
+import threading
 import warnings
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ IMAGE_SUFFIXES = frozenset(
     for suffix in "png jpg jpeg jpe bmp dib tif tiff webp pgm ppm pbm pnm pfm jp2 avif".split()  # noqa: SIM905
 )
 
+_FILTERS = threading.Lock()  # two threads would restore each other's warning filters
+
 
 def image_files(folder: Path) -> list[Path]:
     if found := list_files(folder, IMAGE_SUFFIXES):
@@ -31,7 +34,8 @@ def image_files(folder: Path) -> list[Path]:
 
 def image_size(path: Path) -> tuple[int, int]:
     """(H, W) from the header, so that an oversized frame is refused before it is decoded."""
-    with reading(path, "an image"), warnings.catch_warnings(action="ignore"):
+    with reading(path, "an image"), _FILTERS, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
         try:
             with PIL.Image.open(path) as image:
                 height, width = image.height, image.width

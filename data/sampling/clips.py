@@ -38,6 +38,7 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
     """One clip around each frame of each recording. A clip never crosses into another recording.
 
     A sample holds "frames" (T, 3, h, w), "events" (T, C, h, w) and "sharp" (M or 1, 3, h, w).
+    If asked for and known, it has "disparity" (1, h, w) too.
     The crop shrinks to the smallest frame.
     """
 
@@ -49,12 +50,14 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
         augmentation: Augmentation,
         outputs: int = 1,
         degrade: Degrade | None = None,
+        disparity: bool = False,
     ) -> None:
         self.own_code = OwnCode()  # first: a loader's recordings may hold its objects
         self.recordings = recordings
         self.encoding = encoding
         self.augmentation = augmentation
         self.degrade = degrade or Degrade()
+        self.disparity = disparity and any(r.disparity is not None for r in recordings)
         self.starts = np.cumsum([0, *(len(recording) for recording in recordings)])
         self.crop = [min(crop[axis], *(r.size[axis] for r in recordings)) for axis in (0, 1)]
         if augmentation.transpose:
@@ -79,4 +82,6 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
         faults = np.random.default_rng([key.seed, key.epoch, key.number, self.degrade.seed, 1])
         inputs = Inputs(self.degrade.for_sample(recording, faults), self.encoding)
         clip = inputs.clip(clip_indices(middle, key.length, len(recording)), window, flips)
+        if self.disparity:
+            clip["disparity"] = inputs.disparity(middle, window, flips)
         return clip | {"sharp": inputs.truth(middle, self.outputs, window, flips)}

@@ -63,6 +63,12 @@ class Inputs:
         images = self.recording.truth(index, count)[:: -1 if flips.reverse else 1]
         return torch.stack([image_tensor(flips.image(window.cut(image))) for image in images])
 
+    def disparity(self, index: int, window: Window, flips: Flips) -> Tensor:
+        """(1, h, w) pixels, NaN where unknown."""
+        if (known := self.recording.true_disparity(index)) is None:
+            return torch.full((1, *flips.size(window.size)), torch.nan)
+        return torch.from_numpy(_cut(known[None], window, flips))
+
 
 class _Encoder:
     def __init__(self, recording: Recording, encoding: Encoding, keep: int) -> None:

@@ -16,6 +16,9 @@ class Prediction:
     frames: Tensor  # (M, 3, H, W) float32 on the CPU, unclamped, across the exposure
     disparity: Tensor | None  # (H, W) pixels
     seconds: float  # a network's time leaves out reading and voxelising
+    # What a network made it from, on the CPU. Tiles never hold a whole frame's, so they give none.
+    blurry: Tensor | None = None  # (3, H, W)
+    grid: Tensor | None = None  # (C, H, W), in the network's encoding
 
     @property
     def middle(self) -> Tensor:

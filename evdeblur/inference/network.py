@@ -17,23 +17,28 @@ from evdeblur.data import (
     Window,
     clip_indices,
 )
+from evdeblur.data.events.views import NO_FLIPS
 from evdeblur.models.building import Traits, check_outputs
 from evdeblur.runtime.devices import (
     autocast,
     memory_budget,
+    pinned,
     synchronise,
     to_channels_last,
     true_float32,
 )
+from evdeblur.runtime.overlap import overlapped
 
 from .method import Prediction
 from .probes import bytes_per_pixel
 from .tiling import core_that_fits, tiles
 
 Outputs = dict[str, Tensor]
+Pair = tuple[Tensor, Tensor]
 Runner = Callable[[Sequence[int], list[Tensor], list[Tensor]], Outputs]
 """Takes a clip's frame numbers, frames (1, 3, H, W) and grids (1, C, H, W)."""
-Loader = Callable[[int, Window, Flips], tuple[Tensor, Tensor]]
+Loader = Callable[[int, Window, Flips], list[Tensor]]
+"""Gives a frame (3, H, W) and its grid (C, H, W), and then both on the device as batches of one."""
 
 _LARGE = 2_500_000  # pixels; more than any of the papers' frames
 _THRIFTY = 1 << 30  # bytes
@@ -90,12 +95,14 @@ class Network:
     def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
         length, core = self.traits.clip_length, self.tile_for(recording.size)
         self.tile_used = core or self.tile_used
-        load = self._loader(recording)
-        # What a stream keeps takes memory, which tiles and ensembles would multiply.
-        streams = core is None and len(self.flips) == 1 and hasattr(self.model, "stream")
+        clips = [clip_indices(index, length, len(recording)) for index in indices]
+        # A stream and reading ahead take memory, which tiles and ensembles would multiply.
+        plain = core is None and len(self.flips) == 1
+        streams = plain and hasattr(self.model, "stream")
         run: Runner = self.model.stream() if streams else self._afresh  # type: ignore[operator]
-        for index in indices:
-            clip, self._seconds = clip_indices(index, length, len(recording)), 0.0
+        loaders = self._loaders(recording, clips, plain)
+        for index, clip, load in zip(indices, clips, loaders, strict=True):
+            self._seconds = 0.0
             if core is None:
                 out = self._window(run, load, clip, recording.whole)
             else:
@@ -112,19 +119,31 @@ class Network:
                     "and its events; if they are sound, use float32 precision or other weights."
                 )
             disparity = out["disparity"][0] if "disparity" in out else None
-            yield Prediction(index, out["frames"], disparity, self._seconds)
+            given = load(index, recording.whole, Flips())[:2] if core is None else []
+            yield Prediction(index, out["frames"], disparity, self._seconds, *given)
 
-    def _loader(self, recording: Recording) -> Loader:
-        """Reads each frame and its events once, however many clips and tiles hold them."""
-        inputs = Inputs(recording, self.encoding, self.traits.clip_length)
+    def _loaders(
+        self, recording: Recording, clips: list[list[int]], ahead: bool
+    ) -> Iterator[Loader]:
+        """One for each clip. A frame's files are read once, however many clips or tiles hold it."""
+        inputs = Inputs(recording, self.encoding, 1 if ahead else self.traits.clip_length)
 
-        @lru_cache(self.traits.clip_length)
-        def load(index: int, window: Window, flips: Flips) -> tuple[Tensor, Tensor]:
-            frame = inputs.frame(index, window, flips)
-            grid = torch.from_numpy(inputs.events(index, window, flips))
-            return frame[None].to(self.device), grid[None].to(self.device)
+        def read(index: int, window: Window = recording.whole, flips: Flips = NO_FLIPS) -> Pair:
+            frame, grid = inputs.frame(index, window, flips), inputs.events(index, window, flips)
+            return pinned(frame, self.device), pinned(torch.from_numpy(grid), self.device)
 
-        return load
+        def moved(pair: Pair) -> list[Tensor]:
+            return [*pair, *(x[None].to(self.device, non_blocking=True) for x in pair)]
+
+        if not ahead:
+            cached = lru_cache(self.traits.clip_length)(lambda *view: moved(read(*view)))
+            yield from [cached] * len(clips)
+            return
+        coming = overlapped(read, dict.fromkeys(index for clip in clips for index in clip))
+        held: dict[int, list[Tensor]] = {}
+        for clip in clips:
+            held = {k: held.get(k) or moved(next(coming)) for k in dict.fromkeys(clip)}
+            yield lambda index, *_: held[index]  # noqa: B023
 
     def _afresh(self, _clip: Sequence[int], frames: list[Tensor], grids: list[Tensor]) -> Outputs:
         return self.model(torch.stack(frames, dim=1), torch.stack(grids, dim=1))
@@ -133,7 +152,7 @@ class Network:
         """The mean over the flips, on the CPU and without the batch axis."""
         total: Outputs = {}
         for flips in self.flips:
-            frames, grids = zip(*(load(index, window, flips) for index in clip), strict=True)
+            frames, grids = zip(*(load(index, window, flips)[2:] for index in clip), strict=True)
             synchronise(self.device)
             began = time.perf_counter()
             with torch.no_grad(), true_float32(), autocast(self.device, self.dtype):

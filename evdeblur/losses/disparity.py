@@ -23,7 +23,7 @@ class DisparityError(nn.Module):
 
     def forward(self, out: Outputs, batch: Batch) -> Tensor:
         if "disparity" not in out or "disparity" not in batch:
-            lacking = "Not all of the data has" if "disparity" in out else "The model gives no"
+            lacking = "The data has no true" if "disparity" in out else "The model gives no"
             raise UserError(f"{lacking} disparity, which loss.disparity needs. Set that to 0.")
         truth = batch["disparity"]
         error = F.smooth_l1_loss(out["disparity"], truth.nan_to_num(), reduction="none")

@@ -8,7 +8,8 @@ Outputs = dict[str, Any]
 """All that the model returned."""
 
 Batch = dict[str, Tensor]
-""" "frames" (B, T, 3, H, W), "events" (B, T, C, H, W) and "sharp" (B, M or 1, 3, H, W)."""
+""" "frames" (B, T, 3, H, W), "events" (B, T, C, H, W) and what is known of the truth:
+"sharp" (B, M or 1, 3, H, W), and "disparity" (B, 1, H, W) in pixels, NaN where unknown."""
 
 
 def comparable(frames: Tensor, sharp: Tensor) -> Tensor:

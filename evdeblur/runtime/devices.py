@@ -97,6 +97,14 @@ def synchronise(device: torch.device) -> None:
         torch.accelerator.synchronize(device)
 
 
+def pinned(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """In memory that a GPU copies from by itself, if `device` is one."""
+    if device.type != "cuda":
+        return tensor
+    with torch.cuda.device(device):  # a new thread would otherwise wake GPU 0
+        return tensor.pin_memory()
+
+
 def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

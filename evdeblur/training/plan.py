@@ -41,6 +41,7 @@ def make_plan(config: Config, traits: Traits, ranks: int) -> Plan:
         train.augment,
         traits.output_frames,
         config.data.degrade,
+        disparity=bool(config.loss.disparity or config.loss.terms),
     )
     lengths = train.clip_lengths or [traits.clip_length]
     validation = config.data.degrade.for_test(
@@ -73,6 +74,8 @@ def _check(config: Config, traits: Traits, recordings: list[Recording], ranks: i
             f"{' and '.join(breaking)} would break the stereo geometry, in which the event camera "
             "is to the right. Use only vflip and reverse."
         )
+    if config.loss.disparity and config.data.degrade.shift:
+        raise UserError("data.degrade.shift moves the events off loss.disparity's truth. Drop one.")
     if max(train.clip_lengths, default=1) > traits.clip_length:
         raise UserError(f"train.clip_lengths passes the model's {traits.clip_length} frame(s).")
     for recording in recordings:

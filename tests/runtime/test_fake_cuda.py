@@ -30,6 +30,7 @@ def _as_if_with_cuda(monkeypatch):
     monkeypatch.setattr("torch.cuda.amp.common.amp_definitely_not_available", lambda: False)
     monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda *_, **__: True)
     monkeypatch.setattr("torch.accelerator.synchronize", lambda _: None)
+    monkeypatch.setattr("evdeblur.inference.network.pinned", lambda tensor, _: tensor)
     narrow_vgg = nn.Sequential(nn.Conv2d(3, 4, 3))
     monkeypatch.setattr("evdeblur.losses.perceptual.backbone_features", lambda *_: narrow_vgg)
 

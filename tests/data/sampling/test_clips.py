@@ -121,6 +121,16 @@ def test_crops_match_and_clips_stay_in_their_sequence():
     assert not torch.equal(samples[0]["events"], samples[1]["events"])
 
 
+def test_true_disparity_is_cropped_and_flipped_with_its_frame(clip):
+    recording = recording_of(clip.blurry, clip.sharp, clip.exposures, clip.events)
+    maps = [clip.blurry[0][..., 0] / np.float32(255), None, None, None]
+    parts = [replace(recording, disparity=maps)], Encoding(), (9, 14), Augmentation(vflip=True)
+    for seed in range(4):
+        known, unknown = (Clips(*parts, disparity=True)[ClipKey(seed, 0, k, 1)] for k in (0, 1))
+        assert torch.equal(known["disparity"], known["frames"][0, :1])
+        assert unknown["disparity"].shape == (1, 9, 14) and unknown["disparity"].isnan().all()
+
+
 @pytest.mark.parametrize(("size", "batch"), [(7, 4), (3, 8), (12, 4)])
 def test_each_epoch_has_each_sample_once_however_a_batch_is_split(size, batch):
     order = SampleOrder(size, batch, seed=1, clip_lengths=[5])
