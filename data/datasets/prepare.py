@@ -7,6 +7,7 @@ those are the truth.
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,8 +18,9 @@ from tqdm import tqdm
 
 from ..errors import UserError
 from ..events.arrays import Events
-from ..formats.plain import PlainWriter
-from ..io.files import building, entries, refuse_overlap, some, write_whole
+from ..formats.plain import read_metadata
+from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
+from ..io.files import entries, refuse_overlap, some, write_whole
 from ..io.images import (
     Array,
     Image,
@@ -30,6 +32,7 @@ from ..io.images import (
     write_image,
 )
 from ..io.locks import locked
+from ..io.outputs import Output
 from ..simulation.blur import interpolate, mean_frame
 from . import dsec, mvsec, prepared
 from .common import by_number, without_gaps
@@ -51,18 +54,27 @@ class Preparation:
     interpolated: Path | None = None  # <sequence>/<number>.png: 8 frames for each real interval
     interpolator: str = "rife"  # what made those
     workers: int = 1
+    overwrite: bool = False
 
     def run(self, say: Callable[[str], None] = print) -> None:
         """Sequences that are finished are kept, so the same call goes on after an interruption."""
         sequences, read = self._download()
+        folders = {name: self.output / split / name for name, split in sequences.items()}
+        outputs = {
+            name: recording_output(folder, self.provenance(), self.overwrite)
+            for name, folder in folders.items()
+            if not self._has_made(folder)
+        }
+        refuse_mixing(self.output, list(folders.values()), self.provenance(), self.overwrite)
+        manifest = self._manifest(sequences)
         with locked(self.output):
-            self._write_manifest(sequences)
+            write_whole(self.output / prepared.MANIFEST, manifest)
             for number, (name, split) in enumerate(sequences.items(), 1):
                 label = f"[{number}/{len(sequences)}] {split}/{name}"
-                if (self.output / split / name).is_dir():
+                if name not in outputs:
                     say(f"{label} is finished already.")
                     continue
-                with building(self.output / split / name) as folder:
+                with outputs[name].building() as folder:
                     self._prepare(read(name), folder, label)
         splits = mvsec.SPLITS if self.dataset == "mvsec" else dsec.SPLITS
         if absent := [name for names in splits.values() for name in names if name not in sequences]:
@@ -71,11 +83,14 @@ class Preparation:
     def export_frames(self) -> None:
         """Write only the rectified real frames, for an outside interpolator such as RIFE."""
         sequences, read = self._download()
+        job = {"download": self.download, **self.provenance()}
+        outputs = [Output(self.output, name, [name], job, self.overwrite) for name in sequences]
         with locked(self.output):
-            for name in (n for n in sequences if not (self.output / n).is_dir()):
-                with building(self.output / name) as folder:
-                    for k, frame in enumerate(tqdm(read(name).frames, name, unit="frame")):
-                        write_image(folder / f"{k:06d}.png", frame)
+            for name, output in zip(sequences, outputs, strict=True):
+                if not output.is_finished:
+                    with output.building() as folder:
+                        for k, frame in enumerate(tqdm(read(name).frames, name, unit="frame")):
+                            write_image(folder / name / f"{k:06d}.png", frame)
 
     def provenance(self) -> dict[str, Any]:
         facts = {
@@ -103,27 +118,31 @@ class Preparation:
         )
         return dsec.find_sequences(self.download), read
 
-    def _write_manifest(self, sequences: dict[str, str]) -> None:
-        if (self.output / prepared.MANIFEST).exists():
-            earlier = prepared.read_manifest(self.output)
-            begun = any(
-                (self.output / split / n).is_dir() for n, split in earlier["sequences"].items()
-            )
-            if begun and earlier["provenance"] != self.provenance():
+    def _has_made(self, folder: Path) -> bool:
+        with suppress(UserError):
+            return read_metadata(folder).get("provenance") == self.provenance()
+        return False
+
+    def _manifest(self, sequences: dict[str, str]) -> str:
+        """It also lists what was prepared here from another part of the download."""
+        try:
+            earlier = prepared.read_manifest(self.output)["sequences"]
+        except UserError as error:
+            if self.output.exists() and entries(self.output) and not self.overwrite:
                 raise UserError(
-                    f"{self.output} was prepared with {earlier['provenance']}, not "
-                    f"{self.provenance()}. Choose another output."
-                )
-            done = {n: s for n, s in earlier["sequences"].items() if (self.output / s / n).is_dir()}
-            sequences = done | sequences
-        elif entries(self.output):
-            raise UserError(f"{self.output} is not empty. Choose another output.")
+                    f"{self.output} is not empty, and {error} Choose another output, or give "
+                    "--overwrite."
+                ) from error
+            earlier = {}
+        sequences = {
+            n: s for n, s in earlier.items() if self._has_made(self.output / s / n)
+        } | sequences
         manifest = {
             "format_version": prepared.FORMAT_VERSION,
             "provenance": self.provenance(),
             "sequences": dict(sorted(sequences.items())),
         }
-        write_whole(self.output / prepared.MANIFEST, json.dumps(manifest, indent=2) + "\n")
+        return json.dumps(manifest, indent=2) + "\n"
 
     def _prepare(self, video: SharpVideo, folder: Path, label: str) -> None:
         starts = range(0, len(video.frames) - INTERVALS, INTERVALS)
@@ -135,7 +154,7 @@ class Preparation:
         if self.interpolated is not None:
             given = _given_frames(self.interpolated / video.name, len(video.frames))
         writer = PlainWriter(folder, self.provenance(), stereo=True)
-        writer.add_rectification(video.rectify)
+        writer.rectify = video.rectify
         with (
             ThreadPoolExecutor(self.workers) as pool,
             tqdm(desc=label, total=len(starts), unit="blur") as bar,

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import UserError, reading, refuse_newer
 from ..formats.opener import open_recording
+from ..formats.plain import read_metadata
 from ..io.files import contents, some
 from ..recording import Recording
 
@@ -34,7 +35,8 @@ def load(root: Path, split: str, dataset: str) -> list[Recording]:
     if (found := manifest["provenance"].get("dataset")) != dataset:
         raise UserError(f"{root} was prepared as {found}, but data.name is {dataset}.")
     names = [name for name, its_split in manifest["sequences"].items() if its_split == split]
-    if unfinished := [name for name in names if not (root / split / name).is_dir()]:
+    made = {name: read_metadata(root / split / name).get("provenance") for name in names}
+    if unfinished := [name for name in names if made[name] != manifest["provenance"]]:
         raise UserError(
             f"{root / split} lacks {some(unfinished)}. Run the same `evdeblur prepare` again to "
             "finish."

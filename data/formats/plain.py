@@ -1,32 +1,13 @@
-"""What a plain recording holds besides frames, times and events; and writing one."""
+"""What a plain recording holds besides frames, times and events."""
 
-import csv
-import io
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import reading, refuse_newer
-from ..events.arrays import Events, Time
-from ..io.files import (
-    by_stem,
-    child,
-    partners,
-    refuse_extra,
-    write_whole,
-)
-from ..io.hdf5 import appending_hdf5, read_array
-from ..io.images import (
-    IMAGE_SUFFIXES,
-    Array,
-    Image,
-    image_files,
-    read_disparity,
-    read_image,
-    write_disparity,
-    write_image,
-)
+from ..errors import UserError, reading, refuse_newer
+from ..io.files import by_stem, child, list_folders, partners, refuse_extra, some
+from ..io.hdf5 import read_array
+from ..io.images import IMAGE_SUFFIXES, Array, image_files, read_disparity, read_image
 from ..io.lazy import Lazy
 
 FORMAT_VERSION = 1
@@ -36,13 +17,11 @@ METADATA = "recording.json"  # written by `simulate` and `prepare`; a user's rec
 def truth_in(folder: Path, frames: list[Path]) -> dict[str, Any]:
     """The fields of a `Recording` that `folder` holds beside these frames."""
     metadata = read_metadata(folder)
-    count = metadata.get("sharp_count", 1)
-    folders = (
-        [child(folder, "sharp")]
-        if count == 1
-        else [folder / _truth_folder(k, count) for k in range(count)]
-    )
-    sharp = zip(*(partners(frames, f, IMAGE_SUFFIXES) for f in folders if f), strict=True)
+    folders = _truth_folders(folder)
+    count = len(folders) or 1
+    if metadata.get("sharp_count", 1) not in (1, count):
+        raise UserError(f"{folder} lacks some of its {metadata['sharp_count']} folders of truth.")
+    sharp = zip(*(partners(frames, f, IMAGE_SUFFIXES) for f in folders), strict=True)
     disparity = None
     if maps := child(folder, "disparity"):  # it need not cover every frame
         found, wanted = by_stem(image_files(maps)), by_stem(frames)
@@ -60,6 +39,23 @@ def truth_in(folder: Path, frames: list[Path]) -> dict[str, Any]:
     }
 
 
+def _truth_folders(folder: Path) -> list[Path]:
+    """sequence/0 on, in whose middle sharp/ stands; or sharp/ alone."""
+    sharp, sequence = child(folder, "sharp"), child(folder, "sequence")
+    inner = list_folders(sequence) if sequence and sequence.is_dir() else []
+    moments = {int(path.name): path for path in inner if path.name.isdecimal()}
+    if not moments:
+        return [sharp] if sharp else []
+    count = max(moments) + 1
+    moments |= {count // 2: sharp} if sharp else {}
+    if len(moments) != count or count % 2 == 0:
+        raise UserError(
+            f"{sequence} holds {some([path.name for path in inner])}. Truth across the exposure "
+            "needs an odd number of folders from 0, such as 0 to 6; sharp/ may be the middle one."
+        )
+    return [moments[k] for k in range(count)]
+
+
 def _optional_disparity(path: Path | None) -> Array | None:
     return None if path is None else read_disparity(path)
 
@@ -72,64 +68,3 @@ def read_metadata(folder: Path) -> dict[str, Any]:
         metadata: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
         refuse_newer(metadata, FORMAT_VERSION, folder)
     return metadata
-
-
-def _truth_folder(k: int, count: int) -> str:
-    return "sharp" if k == count // 2 else f"sequence/{k}"
-
-
-class PlainWriter:
-    """Writes a plain recording piece by piece. Use it inside `files.building`."""
-
-    def __init__(self, folder: Path, provenance: dict[str, Any], stereo: bool = False) -> None:
-        self.folder = folder
-        self.metadata = {
-            "format_version": FORMAT_VERSION,
-            "stereo": stereo,
-            "provenance": provenance,
-        }
-        self.rows: list[tuple[str, Time, Time]] = []
-        self.add_events(Events.join([]))
-
-    def add_frame(
-        self,
-        blurry: Image,
-        exposure: tuple[Time, Time],
-        sharp: Sequence[Image],
-        disparity: Array | None = None,
-    ) -> None:
-        name = f"{len(self.rows):06d}.png"
-        self.rows.append((name, *exposure))
-        self.metadata["sharp_count"] = len(sharp)
-        write_image(self.folder / "frames" / name, blurry)
-        for k, image in enumerate(sharp):
-            write_image(self.folder / _truth_folder(k, len(sharp)) / name, image)
-        if disparity is not None:
-            write_disparity(self.folder / "disparity" / name, disparity)
-
-    def add_events(self, events: Events) -> None:
-        """Events with integer times, in order."""
-        import hdf5plugin
-
-        blosc = hdf5plugin.Blosc("zstd", clevel=1)
-        with appending_hdf5(self.folder / "events.h5") as file:
-            for field in "txyp":
-                values = getattr(events, field)
-                if field not in file:
-                    file.create_dataset(
-                        field, (0,), values.dtype, maxshape=(None,), chunks=(1 << 15,), **blosc
-                    )
-                stored = len(file[field])
-                file[field].resize((stored + len(values),))
-                file[field][stored:] = values
-
-    def add_rectification(self, rectify: Array) -> None:
-        with appending_hdf5(self.folder / "events.h5") as file:
-            file["rectify_map"] = rectify
-        self.metadata["rectified"] = True
-
-    def finish(self) -> None:
-        table = io.StringIO()
-        csv.writer(table, lineterminator="\n").writerows([("file", "start", "end"), *self.rows])
-        write_whole(self.folder / "exposures.csv", table.getvalue())
-        write_whole(self.folder / METADATA, json.dumps(self.metadata, indent=2) + "\n")

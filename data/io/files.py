@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from decimal import Decimal
 from pathlib import Path
 
@@ -117,22 +115,3 @@ def write_whole(path: Path, content: bytes | str) -> None:
         if partial.exists():
             partial.unlink()
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
-
-
-@contextmanager
-def building(folder: Path) -> Iterator[Path]:
-    """A hidden folder to fill, which becomes `folder` only when the block ends without error."""
-    partial = folder.absolute().with_name(f".{folder.absolute().name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-    except BaseException:
-        shutil.rmtree(partial, ignore_errors=True)
-        raise
-    if folder.exists():  # Windows cannot rename onto a folder, even an empty one
-        for made in sorted(partial.iterdir()):  # a hidden record of the rest goes first
-            made.replace(folder / made.name)
-        partial.rmdir()
-    else:
-        partial.rename(folder)

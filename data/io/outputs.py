@@ -22,10 +22,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import UserError, refuse_newer
-from .files import building, some, write_whole
+from .files import some, write_whole
 from .locks import locked
 
 FORMAT_VERSION = 1
+SCRATCH = ".scratch"  # in a folder that is being built, for what is no part of the result
 
 
 class Output:
@@ -151,12 +152,34 @@ class Output:
 
     @contextmanager
     def building(self) -> Iterator[Path]:
-        """A hidden folder to fill. Its content replaces the old only when it is whole."""
-        with building(self.folder) as partial:
-            yield partial
-            self._write_record(partial)
-            self._check()
-            self._remove(self.replaced)
+        """A hidden folder to fill. Its content replaces the old only when it is whole.
+
+        After an interruption, but not after an error, the very same run finds there what it left.
+        """
+        folder = self.folder.absolute()
+        work = folder.with_name(f".{folder.name}.partial")
+        partial, failure = work / f".{_digest(self.run)}", None
+        with locked(work):
+            for other in set(work.glob("*/")) - {partial}:
+                shutil.rmtree(other)
+            partial.mkdir(exist_ok=True)
+            try:
+                yield partial
+                self._write_record(partial)
+                self._check()
+                self._remove(self.replaced)
+                if (partial / SCRATCH).exists():
+                    (partial / SCRATCH).rename(work / SCRATCH)
+                if folder.exists():  # Windows cannot rename onto a folder, even an empty one
+                    for made in sorted(partial.iterdir()):  # the hidden record goes first
+                        made.replace(folder / made.name)
+                else:
+                    partial.rename(folder)
+            except Exception as error:
+                failure = error
+        shutil.rmtree(work, ignore_errors=True)
+        if failure:
+            raise failure
 
 
 def stamp(*inputs: Path | None) -> str:

@@ -1,6 +1,7 @@
 """Safe YAML in which `1e-4` is a number and a repeated key is an error."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,20 @@ from ..errors import UserError, reading
 
 
 class _Loader(yaml.SafeLoader):
+    as_typed: Collection[str] = ()
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
                     None, None, f"{key.value} is given twice", key.start_mark
                 )
             seen.add(str(key.value))
+            if str(key.value) in self.as_typed:
+                for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if isinstance(item, yaml.ScalarNode) and not item.tag.endswith(":null"):
+                        item.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 
@@ -37,9 +44,12 @@ for _kind, _rule in (
 _MOST_VALUES = 100_000  # aliases can make a short file stand for billions
 
 
-def parse_yaml(text: str, source: object) -> Any:
+def parse_yaml(text: str, source: object, as_typed: Collection[str] = ()) -> Any:
+    """The values of the keys `as_typed` stay text, even if they look like 1.10 or no."""
     try:
-        value = yaml.load(text, _Loader)
+        loader = _Loader(text)
+        loader.as_typed = as_typed
+        value = loader.get_single_data()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
@@ -57,6 +67,6 @@ def parse_yaml(text: str, source: object) -> Any:
     raise UserError(f"{source} holds more than {_MOST_VALUES:,} values, or refers to itself.")
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, as_typed: Collection[str] = ()) -> Any:
     with reading(path, "YAML"):
-        return parse_yaml(path.read_text(encoding="utf-8-sig"), path)
+        return parse_yaml(path.read_text(encoding="utf-8-sig"), path, as_typed)

@@ -1,10 +1,12 @@
 """`evdeblur simulate`: plain recordings from sharp high-rate footage, or from embedded scenes."""
 
+import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -13,14 +15,15 @@ from tqdm import tqdm
 
 from ..errors import UserError
 from ..events.arrays import Events
-from ..formats.plain import PlainWriter
-from ..io.files import building, contents, entries, list_files, list_folders, refuse_overlap
+from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
+from ..io.files import contents, list_files, list_folders, refuse_overlap
 from ..io.images import IMAGE_SUFFIXES, Image, from_bgr, image_files, quantise, read_image, to_grey
 from ..io.limits import check_size
-from ..recording import Recording
-from ..settings import Settings
+from ..io.outputs import stamp
+from ..settings import Settings, flatten
 from .blur import interpolate, mean_frame
 from .esim import EventCamera, Sensor
+from .scenes import Scene, SceneSettings
 
 DEFAULT_FPS = 240.0  # GoPro's
 
@@ -54,14 +57,21 @@ class FootageSettings(BlurSettings):
     seed: int = Field(0, ge=0)
     sensor: Sensor = Sensor()
 
+    def provenance(self) -> dict[str, Any]:
+        return {"blur": "mean of sharp frames", "simulated": self.model_dump(mode="json")}
+
 
 def simulate_footage(
-    source: Path, output: Path, settings: FootageSettings, right: Path | None = None
+    source: Path,
+    output: Path,
+    settings: FootageSettings,
+    right: Path | None = None,
+    overwrite: bool = False,
 ) -> list[Path]:
     """A video or a folder of frames gives one recording; a tree of such folders gives a tree.
 
     With `right`, a second view laid out like `source`, the events come from that view.
-    Returns the recordings.
+    Returns the recordings. After an interruption, the same call goes on where it stopped.
     """
     refuse_overlap(output, source)
     if not source.exists():
@@ -69,18 +79,24 @@ def simulate_footage(
     names = [clip.relative_to(source) for clip in _clips(source)]
     if not names:
         raise UserError(f"{source} holds no images. It holds: {contents(source)}.")
+    outputs = {}
     for name in names:
-        refuse_existing(output / name)
-    for name in names:
-        with building(output / name) as folder:
-            _simulate_clip(source / name, right and right / name, folder, settings, name)
-    return [output / name for name in names]
+        views = source / name, right and right / name
+        job = {"source": views[0], "right": views[1], **flatten(settings.model_dump(mode="json"))}
+        outputs[name] = recording_output(output / name, job, overwrite, stamp(*views))
+    made = [output / name for name in names]
+    refuse_mixing(output, made, settings.provenance(), overwrite)
+    for name, place in outputs.items():
+        if not place.is_finished:
+            with place.building() as folder:
+                _simulate_clip(source / name, right and right / name, folder, settings, name)
+    return made
 
 
-def write_scene(recording: Recording, output: Path) -> None:
+def write_scene(settings: SceneSettings, output: Path, overwrite: bool = False) -> None:
     """An embedded scene as a plain recording, with exposures of 10 ms."""
-    refuse_existing(output)
-    with building(output) as folder:
+    with recording_output(output, settings.model_dump(mode="json"), overwrite).building() as folder:
+        recording = Scene(settings, "test", 0).recording()
         writer = PlainWriter(folder, {"blur": "simulated from photographs"}, recording.stereo)
         for index in tqdm(range(len(recording)), "Simulating", unit="frame", delay=2):
             start, end = (round(time * 10_000) for time in recording.exposures[index])
@@ -90,11 +106,6 @@ def write_scene(recording: Recording, output: Path) -> None:
             )
             writer.add_events(_in_microseconds(recording.exposure_events(index), 10_000))
         writer.finish()
-
-
-def refuse_existing(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or entries(folder)):
-        raise UserError(f"{folder} exists and is not empty. Remove it, or choose another output.")
 
 
 def _clips(source: Path) -> list[Path]:
@@ -128,9 +139,17 @@ def _open(clip: Path) -> tuple[Iterator[Image], int, float]:
     return frames(), count, video.get(cv2.CAP_PROP_FPS) or DEFAULT_FPS
 
 
-def _densified(frames: Iterator[Image], between: int, clip: Path) -> Iterator[Image]:
+def _densified(frames: Iterator[Image], between: int, clip: Path, start: int) -> Iterator[Image]:
+    """The frames and those put between them, from the one numbered `start`."""
+    whole, rest = divmod(start, between + 1)
+    return islice(
+        _interpolated(islice(enumerate(frames, 1), whole, None), between, clip), rest, None
+    )
+
+
+def _interpolated(frames: Iterator[tuple[int, Image]], between: int, clip: Path) -> Iterator[Image]:
     previous = None
-    for number, read in enumerate(frames, 1):
+    for number, read in frames:
         frame = quantise(read, np.uint16) if read.dtype.kind == "f" else read
         check_size(frame.shape[:2], clip)
         if previous is not None:
@@ -143,30 +162,38 @@ def _densified(frames: Iterator[Image], between: int, clip: Path) -> Iterator[Im
 def _simulate_clip(
     clip: Path, right: Path | None, folder: Path, settings: FootageSettings, name: Path
 ) -> None:
+    steps, period = settings.average - 1, settings.average + settings.skip
+    writer = PlainWriter(folder, settings.provenance(), stereo=right is not None)
+    start = len(writer.rows) * period
     frames, count, fps = _open(clip)
-    left = _densified(frames, settings.interpolate, clip)
+    left = _densified(frames, settings.interpolate, clip, start)
     seen = None
     if right is not None:
         frames, right_count, _ = _open(right)
         if right_count != count:
             raise UserError(f"{right} has {right_count} frames, but {clip} has {count}.")
-        seen = _densified(frames, settings.interpolate, right)
+        seen = _densified(frames, settings.interpolate, right, start)
 
-    steps, period = settings.average - 1, settings.average + settings.skip
     tick = 1e6 / (settings.fps or fps) / (settings.interpolate + 1)  # microseconds a frame
-    provenance = {"blur": "mean of sharp frames", "simulated": settings.model_dump(mode="json")}
-    writer = PlainWriter(folder, provenance, stereo=right is not None)
     rng = np.random.default_rng([settings.seed, zlib.crc32(name.as_posix().encode())])
-    camera, before, exposure = None, None, []
+    camera, before, exposure = None, np.empty(0), []
     total = (count - 1) * (settings.interpolate + 1) + 1
-    for k, frame in enumerate(tqdm(left, f"Simulating {clip.name}", total, unit="frame")):
+    shown = tqdm(left, f"Simulating {clip.name}", total, unit="frame", initial=start)
+    for k, frame in enumerate(shown, start):
         now = to_grey(frame if seen is None else next(seen))
         if now.shape != frame.shape[:2]:
             raise UserError(f"{right} and {clip} differ in frame size.")
-        camera = camera or EventCamera(settings.sensor, now.shape, rng)
-        if before is not None:
+        if camera is None:
+            camera = EventCamera(settings.sensor, now.shape, rng)
+            if writer.state:
+                rng.bit_generator.state = json.loads(writer.state.pop("rng").item())
+                vars(camera).update(writer.state)
+        else:
             events = camera.watch(np.stack([before, now]), np.array([k - 1, k]) / steps)
             writer.add_events(_in_microseconds(events, steps * tick))
+            if k % period == 0:
+                pixels = {n: v for n, v in vars(camera).items() if isinstance(v, np.ndarray)}
+                writer.checkpoint(rng=json.dumps(rng.bit_generator.state), **pixels)
         before = now
         if k % period <= steps:
             exposure.append(frame)

@@ -18,12 +18,13 @@ from tqdm import tqdm
 from ..errors import UserError
 from ..events.arrays import Events, Time
 from ..formats.opener import open_recording
-from ..formats.plain import PlainWriter
-from ..io.files import building, refuse_overlap
+from ..formats.plain_writer import PlainWriter, recording_output
+from ..io.files import refuse_overlap
 from ..io.images import Array, Image, quantise
+from ..io.outputs import stamp
 from ..recording import Recording
 from .blur import interpolate, mean_frame
-from .footage import BlurSettings, refuse_existing
+from .footage import BlurSettings
 
 UNEVEN = 1.2  # a blur's longest interval between frames over its shortest, at most
 
@@ -35,24 +36,28 @@ class RealEventSettings(BlurSettings):
     interpolate: int = Field(7, ge=0, le=63)
 
 
-def blur_recording(source: Path, output: Path, settings: RealEventSettings, **camera: Any) -> int:
+def blur_recording(
+    source: Path, output: Path, settings: RealEventSettings, overwrite: bool = False, **camera: Any
+) -> int:
     """Write a plain recording with truth. Returns its number of blurry frames."""
     refuse_overlap(output, source)
-    refuse_existing(output)
     recording = open_recording(source, **camera)
+    job = {"source": source, **settings.model_dump(mode="json")}
+    files = [source, *(value for value in camera.values() if isinstance(value, Path))]
+    inputs = [stamp(*files), str(camera), str(recording.provenance), recording.exposures[0]]
+    place = recording_output(output, job, overwrite, inputs)
     assert recording.events is not None  # only datasets store grids in their place
     recording.exposure_events(0)  # refuses a sensor that does not fit the frames
     times = np.array([start + (end - start) / 2 for start, end in recording.exposures])
     blurs, ticks = _blurs(recording, times, settings), _clock(recording, times)
     provenance = {"blur": "mean of sharp frames", "real_events": settings.model_dump(mode="json")}
-    with building(output) as folder:
+    with place.building() as folder:
         writer = PlainWriter(folder, provenance, recording.stereo)
-        if recording.rectify is not None:
-            writer.add_rectification(recording.rectify)
+        writer.rectify, done = recording.rectify, len(writer.rows)
         if recording.homography is not None:
             np.savetxt(folder / "homography.txt", recording.homography)
-        written = -math.inf
-        for first, last in tqdm(blurs, "Blurring", unit="blur", delay=2):
+        written = times[blurs[done - 1][1]] if done else -math.inf
+        for first, last in tqdm(blurs[done:], "Blurring", unit="blur", delay=2):
             # The events between blurs go along, since calibrating needs them.
             since = times[first] if written == -math.inf else written
             events = recording.events.between(since, times[last])
@@ -69,6 +74,7 @@ def blur_recording(source: Path, output: Path, settings: RealEventSettings, **ca
             writer.add_frame(
                 mean_frame(sharp + between), (start, end), settings.truth(sharp), disparity
             )
+            writer.checkpoint()
         writer.finish()
     return len(blurs)
 

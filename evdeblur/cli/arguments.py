@@ -17,6 +17,12 @@ def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def labelled(text: str) -> tuple[str, str]:
+    """[LABEL=]FILE, where either may hold a `=` of its own."""
+    splits = [("", text), *((text[:k], text[k + 1 :]) for k, c in enumerate(text) if c == "=")]
+    return next((split for split in splits if split[1] and path(split[1]).exists()), splits[-1])
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"must be a whole number above 0, not {text!r}")

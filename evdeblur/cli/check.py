@@ -1,14 +1,21 @@
 """Check a config's dataset, or one recording, before a long run."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from .arguments import (
     add_camera_options,
     add_overrides,
+    add_overwrite,
     camera_options,
     path,
     usage_error,
 )
+
+if TYPE_CHECKING:
+    from evdeblur.calibration.checking import Report
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -25,15 +32,39 @@ def declare(parser: ArgumentParser) -> None:
     )
     add_overrides(parser)
     add_camera_options(parser)
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> int:
+    from tqdm import tqdm
+
     from evdeblur.calibration.checking import Report
+    from evdeblur.data.io.files import write_whole
+    from evdeblur.data.io.outputs import Output
+
+    # The pictures' names are known only when all has been read, so they wait in `staged`.
+    with TemporaryDirectory() as staged:
+        folder = options.output
+        report = Report(Path(staged), lambda line: tqdm.write(line.replace(staged, str(folder))))
+        _check(options, report)
+        if report.totals:
+            print(f"\n{report.statistics()}\n")
+        print(report.conclusion())
+        job = {"picture": "check"}  # a passing look at the data, which any later check may replace
+        pictures = sorted(path.relative_to(staged) for path in Path(staged).rglob("*.png"))
+        outputs = [Output.file(folder / name, job, options.overwrite) for name in pictures]
+        for name, output in zip(pictures, outputs, strict=True):
+            with output.writing():
+                write_whole(folder / name, Path(staged, name).read_bytes())
+    return int(bool(report.problems))
+
+
+def _check(options: Namespace, report: "Report") -> None:
     from evdeblur.config import load_config, shipped_configs
     from evdeblur.config.idle import refuse_idle_in_check
     from evdeblur.data import UserError, find_recordings, open_recording
 
-    target, overrides, report = options.target, options.overrides, Report(options.output)
+    target, overrides = options.target, options.overrides
     if options.config and target:
         overrides = [target, *overrides]
     if not (options.config or target):
@@ -56,7 +87,3 @@ def run(options: Namespace) -> int:
             usage_error("with a recording, give settings as options, such as --swap-xy")
         for found in find_recordings(path(target)):
             report.check_recording(open_recording(found, **camera), "")
-    if report.totals:
-        print(f"\n{report.statistics()}\n")
-    print(report.conclusion())
-    return int(bool(report.problems))

@@ -2,13 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .arguments import (
-    add_trust,
-    add_weights_config,
-    path,
-    positive,
-    usage_error,
-)
+from .arguments import add_overwrite, add_trust, add_weights_config, path, positive, usage_error
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -19,10 +13,12 @@ def declare(parser: ArgumentParser) -> None:
     add("--size", type=positive, nargs=2, metavar=("H", "W"), help="fix the size (default: any)")
     add_weights_config(parser)
     add_trust(parser)
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
     from evdeblur.data import check_size
+    from evdeblur.data.io.outputs import Output
     from evdeblur.inference.export import export_onnx
     from evdeblur.models.checkpoints import open_weights
 
@@ -31,6 +27,7 @@ def run(options: Namespace) -> None:
     checkpoint = open_weights(options.weights or options.checkpoint, options.config)
     if options.size:
         check_size(options.size, "--size")
-    print("Exporting; this can take a few minutes.")
-    difference = export_onnx(checkpoint, options.output, options.size, options.trust)
+    with Output.file(options.output, {"weights": checkpoint.path}, options.overwrite).writing():
+        print("Exporting; this can take a few minutes.")
+        difference = export_onnx(checkpoint, options.output, options.size, options.trust)
     print(f"Wrote {options.output}. ONNX Runtime differs from PyTorch by at most {difference:.1e}.")

@@ -4,11 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from evdeblur.evaluation.protocols import PROTOCOLS
 
-from .arguments import (
-    path,
-    positive,
-    usage_error,
-)
+from .arguments import add_overwrite, labelled, path, positive, usage_error
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -28,24 +24,24 @@ def declare(parser: ArgumentParser) -> None:
         "--width", type=positive, default=400, metavar="PIXELS", help="of each panel (default: 400)"
     )
     add("-o", "--output", type=path, required=True, metavar="FILE", help="ends in .png or .pdf")
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
     from evdeblur.data import Window, check_size
+    from evdeblur.data.io.outputs import Output
     from evdeblur.evaluation.figure import write_comparison
     from evdeblur.evaluation.protocols import choose_protocol
     from evdeblur.evaluation.scorer import Scorer
 
-    parts = [text.partition("=") for text in options.methods]
-    methods = [
-        (label, path(file)) if file else (path(label).parent.name, path(label))
-        for label, _, file in parts
-    ]
+    parts = map(labelled, options.methods)
+    methods = [(label or path(file).parent.name, path(file)) for label, file in parts]
     inputs = [file.resolve() for file in (options.truth, *(file for _, file in methods)) if file]
     if options.output.suffix not in (".png", ".pdf") or options.output.resolve() in inputs:
         usage_error("the output must end in .png or .pdf, and be none of the inputs")
     check_size((1, options.width), "--width")
     crops = [Window(y, x, h, w) for x, y, w, h in options.crop or ()]
     scorer = Scorer(choose_protocol(options.protocol))
-    write_comparison(options.output, methods, options.truth, crops, scorer, options.width)
+    with Output.file(options.output, {"image": inputs[0]}, options.overwrite).writing():
+        write_comparison(options.output, methods, options.truth, crops, scorer, options.width)
     print(f"Wrote {options.output}")

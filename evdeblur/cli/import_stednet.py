@@ -2,10 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .arguments import (
-    path,
-    positive,
-)
+from .arguments import add_overwrite, path, positive
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -19,10 +16,13 @@ def declare(parser: ArgumentParser) -> None:
         help="DSEC 80, MVSEC 40, StEIC 60",
     )
     add("-o", "--output", type=path, required=True, metavar="FILE", help="ends in .safetensors")
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
+    from evdeblur.data.io.outputs import Output
     from evdeblur.models.stednet_authors import import_stednet
 
-    count = import_stednet(options.folder, options.max_disparity, options.output)
+    with Output.file(options.output, {"weights": options.folder}, options.overwrite).writing():
+        count = import_stednet(options.folder, options.max_disparity, options.output)
     print(f"Wrote {options.output}: {count:,} parameters.")

@@ -2,11 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .arguments import (
-    path,
-    positive,
-    usage_error,
-)
+from .arguments import add_overwrite, path, positive, usage_error
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -33,6 +29,7 @@ def declare(parser: ArgumentParser) -> None:
         help="what made them, for the record (default: rife)",
     )
     add("--workers", type=positive, metavar="N", help="default: one for each core, up to 16")
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
@@ -53,6 +50,7 @@ def run(options: Namespace) -> None:
         options.interpolated,
         options.interpolator,
         workers,
+        options.overwrite,
     )
     if options.export_frames:
         job.export_frames()

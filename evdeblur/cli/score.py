@@ -5,11 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from evdeblur.evaluation.protocols import PROTOCOLS
 
-from .arguments import (
-    add_overrides,
-    path,
-    usage_error,
-)
+from .arguments import add_overrides, path, usage_error
 
 
 def declare(parser: ArgumentParser) -> None:

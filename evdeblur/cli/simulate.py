@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .arguments import add_camera_options, camera_options, given, path, usage_error
+from .arguments import add_camera_options, add_overwrite, camera_options, given, path, usage_error
 
 _FAULTS = ("latency", "refractory", "leak")
 
@@ -55,6 +55,7 @@ def declare(parser: ArgumentParser) -> None:
         action="store_true",
         help="put the event camera to the right, with true disparity",
     )
+    add_overwrite(parser)
     add_camera_options(parser)
 
 
@@ -77,14 +78,14 @@ def _with_real_events(options: Namespace) -> None:
     settings = checked(
         RealEventSettings, given(options, RealEventSettings.model_fields), "the options"
     )
-    count = blur_recording(options.source, options.output, settings, **camera_options(options))
+    job = options.source, options.output, settings, options.overwrite
+    count = blur_recording(*job, **camera_options(options))
     print(f"Wrote {count} blurry frame(s), with truth and real events, to {options.output}")
 
 
 def _with_simulated_events(options: Namespace) -> None:
     from evdeblur.data import (
         FootageSettings,
-        Scene,
         SceneSettings,
         Sensor,
         checked,
@@ -100,7 +101,8 @@ def _with_simulated_events(options: Namespace) -> None:
         if options.stereo:
             usage_error("for stereo footage, give the second view with --right")
         settings = checked(FootageSettings, values | {"sensor": sensor}, "the options")
-        count = len(simulate_footage(options.source, options.output, settings, options.right))
+        job = options.source, options.output, settings, options.right
+        count = len(simulate_footage(*job, options.overwrite))
     else:
         if len(values) > 1 or options.right or given(options, _FAULTS):
             usage_error("the options under `from footage` need a source")
@@ -110,7 +112,8 @@ def _with_simulated_events(options: Namespace) -> None:
             "threshold": [sensor.get("threshold", 0.2)] * 2,
         }
         values["disparity"] = (4, 40) if options.stereo else None
-        scene = Scene(checked(SceneSettings, values, "the options"), "test", 0)
-        write_scene(scene.recording(), options.output)
+        write_scene(
+            checked(SceneSettings, values, "the options"), options.output, options.overwrite
+        )
         count = 1
     print(f"Wrote {count} recording(s) to {options.output}")

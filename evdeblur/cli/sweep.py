@@ -3,7 +3,15 @@
 from argparse import ArgumentParser, Namespace
 from typing import get_args
 
-from .arguments import CONFIG_HELP, add_overrides, add_trust, path, usage_error
+from .arguments import (
+    CONFIG_HELP,
+    add_overrides,
+    add_overwrite,
+    add_trust,
+    labelled,
+    path,
+    usage_error,
+)
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -26,6 +34,7 @@ def declare(parser: ArgumentParser) -> None:
     add("--metric", default="psnr", help="to plot (default: psnr)")
     add("-o", "--output", type=path, required=True, metavar="DIR", help="for sweep.csv, .png, .pdf")
     add_trust(parser)
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
@@ -51,8 +60,7 @@ def run(options: Namespace) -> None:
 
     given = load_config(options.config, options.overrides) if options.config else None
     subjects: list[tuple[str, Checkpoint | str]] = []
-    for text in options.checkpoint:
-        label, _, name = ("", "", text) if path(text).exists() else text.rpartition("=")
+    for label, name in map(labelled, options.checkpoint):
         place = path(name)
         files = sorted(place.rglob("last.safetensors")) if place.is_dir() else [name]
         if not files:
@@ -69,5 +77,6 @@ def run(options: Namespace) -> None:
     subjects += [({"edi": "EDI", "blurry": "Blurry input"}[name], name) for name in options.method]
     trust = [*(options.trust or ()), *named_parts(options.config, options.overrides, base)]
     sweep = Sweep(base, key, values, options.output, trust)
-    sweep.write(sweep.run(subjects), options.metric)
+    output = sweep.output(options.overwrite)
+    sweep.write(sweep.run(subjects), options.metric, output)
     print(f"Wrote {options.output / 'sweep'}.csv, .png and .pdf")

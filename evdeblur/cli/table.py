@@ -2,9 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .arguments import (
-    path,
-)
+from .arguments import add_overwrite, path
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -15,14 +13,16 @@ def declare(parser: ArgumentParser) -> None:
     add(
         "-o", "--output", type=path, metavar="DIR", help="also write <name>.md, .tex and .csv there"
     )
+    add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.tables import build_table, read_table, render, write_table
+    from evdeblur.tables import build_table, read_table, render, table_output, write_table
 
+    output = options.output and table_output(options.name, options.output, options.overwrite)
     built = build_table(
         *read_table(options.name), options.results or [p for p in [path("runs")] if p.is_dir()]
     )
     print(render(built, options.format), end="")
-    if options.output:
-        write_table(built, options.output)
+    if output:
+        write_table(built, output)

@@ -74,8 +74,8 @@ def _to_rgb(name: str, tensor: Tensor) -> Tensor:
 
 def import_stednet(folder: Path, max_disparity: int, output: Path) -> int:
     """Returns the number of parameters."""
-    if output.suffix != ".safetensors" or output.exists():
-        raise UserError(f"The output must be a new file that ends in .safetensors, not {output}.")
+    if output.suffix != ".safetensors":
+        raise UserError(f"The output must end in .safetensors, not {output}.")
     overrides = [f"model.max_disparity={max_disparity}", "model.warp=released"]
     config = load_config(f"stednet/{DATASETS.get(max_disparity, 'dsec')}", overrides)
     with torch.device("meta"):

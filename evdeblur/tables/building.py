@@ -10,8 +10,8 @@ from typing import Any
 from evdeblur.data import PUBLISHED_COUNTS
 from evdeblur.evaluation.results import describe_condition, on_training_data
 
+from .matching import Members, place_results
 from .measured import Result, as_seeds
-from .placing import Members, place_results
 from .spec import COSTS, Part, Row, TableSpec
 
 

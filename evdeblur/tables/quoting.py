@@ -7,8 +7,8 @@ from evdeblur.evaluation.results import Results, on_training_data, summarise
 
 from .building import protocol_of
 from .cells import DATASETS
+from .matching import is_row
 from .measured import Result
-from .placing import is_row
 from .spec import Part, Row, read_table, shipped_tables
 
 

@@ -5,11 +5,14 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from evdeblur.config.loading import SHIPPED
 from evdeblur.data import write_whole
+from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation.scores import csv_text
 
 from .building import Table
 from .cells import QUOTED, Sheet, run_of, sheet_of
+from .spec import find_table
 
 _LATEX = {
     **{c: f"\\{c}" for c in "&%$#_{}"},
@@ -45,9 +48,18 @@ def render(table: Table, form: str) -> str:
     return _START.replace("NAME", name) + "".join(map(_latex, sheets, labels)) + "\\evdeblurend\n"
 
 
-def write_table(table: Table, folder: Path) -> None:
-    for form, suffix in _SUFFIXES.items():
-        write_whole(folder / f"{table.name}.{suffix}", render(table, form))
+def table_output(name: str, folder: Path, overwrite: bool) -> Output:
+    """The same table of newer results is the same job."""
+    file = find_table(name)
+    job = {"table": file.stem if file.is_relative_to(SHIPPED) else file}
+    names = [f"{file.stem}.{suffix}" for suffix in _SUFFIXES.values()]
+    return Output(folder, names[0], names, job, overwrite)
+
+
+def write_table(table: Table, output: Output) -> None:
+    with output.writing():
+        for form, name in zip(_SUFFIXES, output.names, strict=True):
+            write_whole(output.folder / name, render(table, form))
 
 
 def _text(sheet: Sheet) -> str:

@@ -79,8 +79,10 @@ def shipped_tables() -> list[str]:
 
 def read_table(name: str | Path) -> tuple[str, TableSpec]:
     """A file or a shipped table, with the name of its output files."""
-    path = _find(str(name))
-    values = read_yaml(path)
+    path = find_table(name)
+    values = read_yaml(
+        path, ("label", "title", "source", "dataset", "results", "config", "weights")
+    )
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold `key: value` lines.")
     if lone := "sections" not in values:
@@ -99,16 +101,17 @@ def read_table(name: str | Path) -> tuple[str, TableSpec]:
     return path.stem, spec.model_copy(update={"sections": sections})
 
 
-def _find(name: str) -> Path:
+def find_table(name: str | Path) -> Path:
     """St-EDNet's tables may be given by their Roman numerals."""
-    paper, dash, number = name.lower().rpartition("-")
+    paper, dash, number = str(name).lower().rpartition("-")
     key = f"{paper}{dash}{ {'iii': 3, 'iv': 4, 'v': 5, 'vi': 6}.get(number, number) }"
     for path in (Path(name).expanduser(), SHIPPED / "tables" / f"{key}.yaml"):
         if path.is_file():
             return path
     raise UserError(
-        f"There is no table {name!r}. Name a YAML file, or one of {', '.join(shipped_tables())}. "
-        "St-EDNet's Table II, the dataset statistics, comes from `evdeblur check`."
+        f"There is no table {str(name)!r}. Name a YAML file, or one of "
+        f"{', '.join(shipped_tables())}. St-EDNet's Table II, the dataset statistics, comes from "
+        "`evdeblur check`."
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from evdeblur.config import Config, load_config
 from evdeblur.data import UserError, write_whole
+from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation import testing
 from evdeblur.evaluation.drawing import new_figure, save
 from evdeblur.evaluation.scores import csv_text
@@ -75,7 +76,13 @@ class Sweep:
         ]
         return load_config(own.model_dump(mode="json") | shared, changes)
 
-    def write(self, curves: dict[str, list[Point]], metric: str) -> None:
+    def output(self, overwrite: bool) -> Output:
+        """Other methods or values of this setting, on this data, are the same job."""
+        data = self.base.data
+        job = {"setting": self.key, "data": data.name, "root": data.root and data.folder}
+        return Output(self.folder, "sweep", ["sweep.csv", "sweep.png", "sweep.pdf"], job, overwrite)
+
+    def write(self, curves: dict[str, list[Point]], metric: str, output: Output) -> None:
         names = list(dict.fromkeys(n for c in curves.values() for p in c for n in p.scores))
         rows: list[list[Any]] = [
             ["method", self.key, "seeds", *(n + end for n in names for end in ("", "_spread"))]
@@ -84,14 +91,14 @@ class Sweep:
             for value, seeds, scores in curve:
                 figures = (figure for n in names for figure in scores.get(n, (None, None)))
                 rows.append([label, value, seeds, *figures])
-        write_whole(self.folder / "sweep.csv", csv_text(rows))
         drawn = {label: sorted(c) for label, c in curves.items() if metric in c[0].scores}
         if not drawn:
             raise UserError(
-                f"No method has a {metric} to plot; {self.folder / 'sweep.csv'} has "
+                f"No method has a {metric} to plot. The results in {self.folder / 'tests'} have "
                 f"{', '.join(names)}."
             )
-        with new_figure(drawn, (5, 3.4)) as figure:
+        with output.writing(), new_figure(drawn, (5, 3.4)) as figure:
+            write_whole(self.folder / "sweep.csv", csv_text(rows))
             figure.set_layout_engine("constrained")
             axes, lines = figure.add_subplot(), []
             for k, curve in enumerate(drawn.values()):

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from evdeblur.config import Config
 from evdeblur.data import UserError, reading, refuse_newer, write_whole
 
 FORMAT_VERSION = 2  # 1 had no origin, and another fingerprint
@@ -56,6 +57,12 @@ class RunFolder:
             cause = " ".join(problems) or f"{self.path} holds weights but no state to resume from."
             hint = f", with train.init={weights[-1]} to start from its weights" if weights else ""
             raise UserError(f"{cause} Nothing was changed. Choose another output{hint}.")
+        if (config := self.path / "config.yaml").exists():
+            lines = config.read_bytes().splitlines()
+            if not {key.encode() for key in Config.model_fields} <= {
+                line.partition(b":")[0] for line in lines
+            }:  # a run's own names every key
+                raise UserError(f"{config} is in the way, and is not ours. Choose another output.")
         return None
 
 

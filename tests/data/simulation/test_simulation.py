@@ -127,7 +127,7 @@ def test_simulate_from_frames(cli, refused, tmp_path):
     assert results_in("edi")["metrics"]["psnr"] > results_in("blurry")["metrics"]["psnr"] + 2
 
     before = snapshot(tmp_path / "made")
-    assert "is not empty" in refused(*command, "-o", "made")
+    assert "seed was 0" in refused(*command, "-o", "made", "--seed", 1)
     assert snapshot(tmp_path / "made") == before
     cli(*command, "-o", "again")
     again = open_recording(tmp_path / "again" / "test" / "pan")

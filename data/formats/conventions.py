@@ -1,4 +1,4 @@
-"""What must be settled once for a whole recording: its white level, its pixels, its time steps."""
+"""Conventions that only a recording's values show: white level, pixel numbering, time steps."""
 
 import math
 from dataclasses import replace

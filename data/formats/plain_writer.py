@@ -1,0 +1,150 @@
+"""Writing plain recordings, as `simulate` and `prepare` do."""
+
+import csv
+import io
+import json
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import UserError
+from ..events.arrays import Events, Time
+from ..io.files import entries, some, write_whole
+from ..io.hdf5 import appending_hdf5
+from ..io.images import Array, Image, write_disparity, write_image
+from ..io.outputs import SCRATCH, Output
+from .hdf5 import Hdf5Events
+from .plain import FORMAT_VERSION, METADATA, read_metadata
+
+SAVE_EVERY = 2  # seconds of work that an interruption may cost, besides the current frame
+_PARTS = (
+    *("frames", "sharp", "sequence", "disparity"),
+    *("events.h5", "exposures.csv", "homography.txt", METADATA),
+)
+
+
+def recording_output(
+    folder: Path, job: dict[str, Any], overwrite: bool, settings: object = None
+) -> Output:
+    """Where a `PlainWriter` may write. Any other file there could pass for a part of it."""
+    output = Output(folder, "recording", _PARTS, job, overwrite, settings)
+    others = [p.name for p in entries(folder) if p.name not in _PARTS] if folder.exists() else []
+    if others and not (overwrite or output.is_finished):
+        raise UserError(
+            f"{folder} is not empty: it holds {some(others)}. Choose another output, or give "
+            "--overwrite."
+        )
+    return output
+
+
+def refuse_mixing(root: Path, made: list[Path], provenance: object, overwrite: bool) -> None:
+    """A dataset is made in one way. `made` are the recordings in it that this job writes."""
+    found = (file.parent for file in sorted(root.rglob(METADATA)))
+    others = [
+        folder.relative_to(root)
+        for folder in found
+        if folder not in made
+        and not folder.name.startswith(".")
+        and read_metadata(folder).get("provenance") != provenance
+    ]
+    mixed = f"{root} holds {some(others)}, made with other settings"
+    if others and not overwrite:
+        raise UserError(f"{mixed}. Choose another output, or give --overwrite to mix them.")
+    if others:
+        warnings.warn(f"{mixed}. They stay beside the new recordings.", stacklevel=2)
+
+
+class PlainWriter:
+    """Writes a plain recording piece by piece. Use it inside `Output.building`.
+
+    It goes on from an earlier run's last `checkpoint`: `rows` and `state` are then as they were.
+    """
+
+    def __init__(self, folder: Path, provenance: dict[str, Any], stereo: bool = False) -> None:
+        self.folder, self.work, self.saved = folder, folder / SCRATCH, time.monotonic()
+        self.metadata = {
+            "format_version": FORMAT_VERSION,
+            "stereo": stereo,
+            "provenance": provenance,
+        }
+        self.rows: list[tuple[str, Time, Time]] = []
+        self.state: dict[str, Array] = {}
+        self.rectify: Array | None = None
+        self.part = 0  # HDF5 does not survive a kill, so each checkpoint begins a file of events
+        if (self.work / "state.npz").exists():
+            with np.load(self.work / "state.npz") as stored:
+                self.state = dict(stored)
+            self.metadata, self.rows, self.part = json.loads(self.state.pop("writer").item())
+        self.work.mkdir(exist_ok=True)
+        self._begin_part()
+
+    def add_frame(
+        self,
+        blurry: Image,
+        exposure: tuple[Time, Time],
+        sharp: Sequence[Image],
+        disparity: Array | None = None,
+    ) -> None:
+        name = f"{len(self.rows):06d}.png"
+        self.rows.append((name, *exposure))
+        self.metadata["sharp_count"] = len(sharp)
+        write_image(self.folder / "frames" / name, blurry)
+        for k, image in enumerate(sharp):
+            moment = "sharp" if k == len(sharp) // 2 else f"sequence/{k}"
+            write_image(self.folder / moment / name, image)
+        if disparity is not None:
+            write_disparity(self.folder / "disparity" / name, disparity)
+
+    def add_events(self, events: Events) -> None:
+        """Events with integer times, in order."""
+        _append(self.work / f"{self.part}.h5", events)
+
+    def checkpoint(self, **state: Any) -> None:
+        """Marks a place to go on from. `state` holds the arrays that the caller needs for that."""
+        self.part += 1
+        self._begin_part()
+        if time.monotonic() - self.saved >= SAVE_EVERY:
+            content, own = io.BytesIO(), json.dumps([self.metadata, self.rows, self.part])
+            np.savez(content, writer=own, **state)
+            write_whole(self.work / "state.npz", content.getvalue())
+            self.saved = time.monotonic()
+
+    def _begin_part(self) -> None:
+        (self.work / f"{self.part}.h5").unlink(missing_ok=True)
+        self.add_events(Events.join([]))
+
+    def finish(self) -> None:
+        (events := self.folder / "events.h5").unlink(missing_ok=True)
+        if self.part:
+            for part in range(self.part + 1):
+                _append(events, Hdf5Events.find(self.work / f"{part}.h5").read(slice(None)))
+        else:
+            (self.work / "0.h5").rename(events)
+        if self.rectify is not None:
+            with appending_hdf5(events) as file:
+                file["rectify_map"] = self.rectify
+            self.metadata["rectified"] = True
+        table = io.StringIO()
+        csv.writer(table, lineterminator="\n").writerows([("file", "start", "end"), *self.rows])
+        write_whole(self.folder / "exposures.csv", table.getvalue())
+        write_whole(self.folder / METADATA, json.dumps(self.metadata, indent=2) + "\n")
+
+
+def _append(path: Path, events: Events) -> None:
+    import hdf5plugin
+
+    blosc = hdf5plugin.Blosc("zstd", clevel=1)
+    with appending_hdf5(path) as file:
+        for field in "txyp":
+            values = getattr(events, field)
+            if field not in file:
+                file.create_dataset(
+                    field, (0,), values.dtype, maxshape=(None,), chunks=(1 << 15,), **blosc
+                )
+            stored = len(file[field])
+            file[field].resize((stored + len(values),))
+            file[field][stored:] = values
