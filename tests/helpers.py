@@ -23,7 +23,7 @@ from evdeblur.data import (
     quantise,
     to_grey,
 )
-from evdeblur.data.sampling import placing
+from evdeblur.data.sampling import geometry
 from evdeblur.data.simulation.esim import EventCamera
 from evdeblur.data.simulation.layers import render
 from evdeblur.data.simulation.scenes import _draw_setup
@@ -81,7 +81,7 @@ def make_clip(size=(40, 56), frames=4, number=0, **settings):
 
 def voxelise(events, start, end, window, encoding, rectify=None):
     job = events, (start, end), encoding, window, Flips()
-    return placing.in_place(*job) if rectify is None else placing.rectified(rectify, *job)
+    return geometry.in_place(*job) if rectify is None else geometry.rectified(rectify, *job)
 
 
 def grid_of(recording, index, encoding, window=None):

@@ -12,7 +12,7 @@ from ..events.encodings import Encoding
 from ..events.views import NO_FLIPS, Flips, Window
 from ..io.images import Array, Image, to_rgb
 from ..recording import Recording
-from . import placing
+from . import geometry
 
 
 def clip_indices(middle: int, length: int, count: int) -> list[int]:
@@ -82,14 +82,14 @@ class _Encoder:
         events, span = self._events(index), recording.exposures[index]
         job = events, span, self.encoding, window, flips
         if recording.homography is not None:
-            grid = placing.through(recording.homography, *job, recording.unsmoothed)
+            grid = geometry.through(recording.homography, *job, recording.unsmoothed)
         elif recording.rectify is not None:
-            grid = placing.rectified(recording.rectify, *job)
+            grid = geometry.rectified(recording.rectify, *job)
         else:
-            grid = placing.in_place(*job)
+            grid = geometry.in_place(*job)
         if recording.flicker and self.encoding.additive:
             sensor = recording.sensor_size() or recording.size
-            grid -= placing.common(events, span, self.encoding, sensor, flips)
+            grid -= geometry.common(events, span, self.encoding, sensor, flips)
         if recording.event_weight != 1 and self.encoding.additive:
             grid *= recording.event_weight
         return self.encoding.finish(grid)

@@ -15,7 +15,7 @@ import numpy as np
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.io.images import Array
 from evdeblur.data.recording import period_of
-from evdeblur.data.sampling.placing import shift
+from evdeblur.data.sampling.geometry import shift
 
 from . import views
 from .clocks import Clock

@@ -9,7 +9,7 @@ import numpy as np
 from evdeblur.data.corrections import applied_to, correct
 from evdeblur.data.io.images import Array
 from evdeblur.data.recording import Recording, pace_of, period_of
-from evdeblur.data.sampling.placing import shift
+from evdeblur.data.sampling.geometry import shift
 
 from . import views
 from .clocks import REACH, Clock, bursts, clocks

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from evdeblur.data.io.images import Array
-from evdeblur.data.sampling.placing import shift
+from evdeblur.data.sampling.geometry import shift
 
 from .evidence import Comparison, Evidence, Fit, dot, information
 

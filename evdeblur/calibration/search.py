@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 
 from evdeblur.data.io.images import Array
-from evdeblur.data.sampling.placing import shift
+from evdeblur.data.sampling.geometry import shift
 
 from .evidence import Evidence, Fit
 

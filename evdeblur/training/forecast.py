@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .journal import spoken
+from .logger import spoken
 from .settings import TrainSettings
 
 
@@ -61,9 +61,9 @@ class Forecast:
         return "\n".join(["The rehearsal found:", *lines, heading, *advice])
 
     def advice(self) -> list[str]:
-        return [*self._on_feeding(), *self._on_the_gpu(), *self._on_intervals()]
+        return [*self._on_loading(), *self._on_the_gpu(), *self._on_intervals()]
 
-    def _on_feeding(self) -> list[str]:
+    def _on_loading(self) -> list[str]:
         if self.waiting < 0.1:
             return []
         if not self.capacity and not self.workers:  # on a CPU, workers take the model's cores

@@ -34,8 +34,8 @@ from evdeblur.models.checkpoints import read_checkpoint
 from evdeblur.runtime.devices import choose_dtype, cpu_count, peak_memory, synchronise
 from evdeblur.runtime.ranks import World
 
-from .feed import StopRequest, feed
 from .forecast import Forecast
+from .loader import StopRequest, load_batches
 from .trainer import Trainer, training_world
 
 
@@ -92,7 +92,7 @@ class _Timed(Trainer):
 
     def _loop(self, batches: Iterator[Batch | str]) -> int:
         world, train, plan = self.world, self.config.train, self.plan
-        self.journal.mute()
+        self.logger.mute()
         world.say(f"Rehearsing in {self.folder.path}, which is then removed.")
         self._pace(batches, 0)
         start = time.perf_counter() - self.began
@@ -149,13 +149,13 @@ class _Timed(Trainer):
         return time.perf_counter() - began
 
     def _time_validation(self) -> float:
-        plan, world, scorer = self.plan, self.world, self.watcher.scorer
+        plan, world, scorer = self.plan, self.world, self.validator.scorer
         with self.learner.for_use() as model:
             if plan.validation:
                 _read_all(self, plan.validation, "validation")
-                return _time_scoring(self.watcher.network(model), scorer, plan.validation, world)
+                return _time_scoring(self.validator.network(model), scorer, plan.validation, world)
             if plan.watched:
-                return self._time(lambda: self.watcher.score_training_frames(model, self.step))
+                return self._time(lambda: self.validator.score_training_frames(model, self.step))
         return 0.0
 
 
@@ -163,7 +163,7 @@ class _Resumed(Trainer):
     """One more step from the saved state."""
 
     def _loop(self, batches: Iterator[Batch | str]) -> int:
-        self.journal.mute()
+        self.logger.mute()
         if not self.step:
             raise UserError(f"The state that was saved in {self.folder.path} is not there.")
         self._step(batches)
@@ -214,7 +214,7 @@ def _read_all(run: Trainer, recordings: list[Recording], split: str) -> None:
 
     def read() -> None:
         keys = [[ClipKey(0, 0, number, 1)] for number in mine]
-        with feed(clips, keys, run.workers, world.device) as batches:
+        with load_batches(clips, keys, run.workers, world.device) as batches:
             quiet = not world.is_main or None
             for batch in tqdm(batches, total=len(mine), unit="frame", leave=False, disable=quiet):
                 if isinstance(batch, str):

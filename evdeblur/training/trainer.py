@@ -27,15 +27,15 @@ from evdeblur.runtime.gpus import unusable_gpu
 from evdeblur.runtime.ranks import World, join_world
 
 from .compiling import can_compile
-from .feed import StopRequest, default_workers, feed
-from .journal import Journal
 from .learner import Learner
-from .lineage import record_origin
+from .loader import StopRequest, default_workers, load_batches
+from .logger import Logger
 from .plan import make_plan
+from .provenance import record_origin
 from .recipe import check_same_recipe
 from .run_folder import RunFolder
 from .schedule import learning_rate
-from .watching import Watcher
+from .validation import Validator
 
 LONG_RUN = 2000  # steps; from here on compiling wins back its time, and a CPU is no stand-in
 
@@ -98,11 +98,11 @@ class Trainer:
             world.on_main(partial(check_fit, list(found), config.data, self.traits.stereo))
         self._set_up(state)
         steps = range(self.step, self.plan.steps)
-        journal = Journal(
+        logger = Logger(
             self.folder.path, world, steps, self.plan.sample_names, state["streak"] if state else 0
         )
-        self.journal = self.stack.enter_context(closing(journal))
-        self.watcher = Watcher(self.config, self.plan, world, self.stop, self.journal)
+        self.logger = self.stack.enter_context(closing(logger))
+        self.validator = Validator(self.config, self.plan, world, self.stop, self.logger)
         if state is None:
             self._save()  # records the recipe, and finds an unwritable folder before any work
 
@@ -111,7 +111,9 @@ class Trainer:
             default_workers(world.device, ranks_here) if train.workers is None else train.workers
         )
         keys = self.plan.order.batches(steps, world.rank, world.size, train.accumulate)
-        batches = self.stack.enter_context(feed(self.plan.clips, keys, self.workers, world.device))
+        batches = self.stack.enter_context(
+            load_batches(self.plan.clips, keys, self.workers, world.device)
+        )
         return self._loop(batches)
 
     def _refuse_unmeant_cpu(self) -> None:
@@ -129,7 +131,7 @@ class Trainer:
             if (batch := self._step(batches)) is None:
                 break
             self._after_step(batch)
-        self.journal.bar.close()
+        self.logger.bar.close()
         if self.step < self.plan.steps or self.unscored:
             name = signal.Signals(self.stop.signal).name
             self.world.say(
@@ -157,8 +159,8 @@ class Trainer:
 
         seed_everything(self.config.seed, self.step, self.world.rank)
         self.lr = learning_rate(train, self.step, len(self.plan.clips))
-        self.journal.add(self.step, self.learner.step(sound, self.lr, self.step), self.waited)
-        if self.step == self.journal.steps.start and (idle := self.learner.without_gradient):
+        self.logger.add(self.step, self.learner.step(sound, self.lr, self.step), self.waited)
+        if self.step == self.logger.steps.start and (idle := self.learner.without_gradient):
             self.world.say(
                 f"These parameters got no gradient, so they do not learn: {some(idle, 12)}. "
                 'Return their result in out["stages"], or use it in a loss term.'
@@ -247,10 +249,10 @@ class Trainer:
         return model
 
     def _flush(self) -> None:
-        self.journal.flush(self.lr)
-        if self.journal.longest_streak >= min(self.config.train.max_skipped, self.plan.steps):
+        self.logger.flush(self.lr)
+        if self.logger.longest_streak >= min(self.config.train.max_skipped, self.plan.steps):
             raise UserError(
-                f"{self.journal.longest_streak} steps in a row had a non-finite loss or gradient; "
+                f"{self.logger.longest_streak} steps in a row had a non-finite loss or gradient; "
                 f"{self.folder.path / 'skipped.log'} names their samples. The last saved state is "
                 "intact. Check the data; or start from last.safetensors with train.init, another "
                 "output, and a lower train.lr or precision=float32."
@@ -266,21 +268,19 @@ class Trainer:
             blurry, grid, sharp, truth = (
                 x[0, x.shape[1] // 2].cpu() for x in (frames, events, result, batch["sharp"])
             )
-            self.journal.picture(
-                "train/sample", side_by_side(blurry, grid, sharp, truth), self.step
-            )
+            self.logger.picture("train/sample", side_by_side(blurry, grid, sharp, truth), self.step)
 
     def _score(self) -> None:
         """If a signal cuts this short, the saved state has the next job do it again."""
         with self.learner.for_use() as model:
             if self.plan.validation:
-                psnr = self.watcher.validate(model, self.step)
+                psnr = self.validator.validate(model, self.step)
                 if psnr is not None and (self.best is None or psnr > self.best):
                     self.best = psnr
                     self._save_weights("best", model)
             elif self.plan.watched:
-                self.watcher.score_training_frames(model, self.step)
-        if not self.watcher.interrupted:
+                self.validator.score_training_frames(model, self.step)
+        if not self.validator.interrupted:
             self.unscored = False
             self._save()
 
@@ -305,7 +305,7 @@ class Trainer:
             "origin": self.origin,
             "best": self.best,
             "unscored": self.unscored,
-            "streak": self.journal.streak,
+            "streak": self.logger.streak,
             "learner": self.learner.state_dict(),
         }
         self.world.on_main(lambda: self.folder.save(state))

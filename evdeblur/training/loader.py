@@ -63,7 +63,7 @@ def default_workers(device: torch.device, ranks_here: int) -> int:
 
 
 @contextmanager
-def feed(
+def load_batches(
     clips: Clips, keys: Iterable[list[ClipKey]], workers: int, device: torch.device
 ) -> Iterator[Iterator[Batch | str]]:
     """One batch, or the message of what was wrong with it, for each list of keys."""

@@ -20,12 +20,12 @@ from evdeblur.models.building import Traits
 from evdeblur.runtime.devices import is_out_of_memory
 from evdeblur.runtime.ranks import World
 
-from .feed import StopRequest
-from .journal import Journal
+from .loader import StopRequest
+from .logger import Logger
 from .plan import Plan
 
 
-class _Heeding:
+class _Interruptible:
     """A method that predicts no further frame once the run is asked to stop."""
 
     def __init__(self, method: Method, stop: StopRequest) -> None:
@@ -40,12 +40,12 @@ class _Heeding:
         return self.method.options()
 
 
-class Watcher:
+class Validator:
     def __init__(
-        self, config: Config, plan: Plan, world: World, stop: StopRequest, journal: Journal
+        self, config: Config, plan: Plan, world: World, stop: StopRequest, logger: Logger
     ) -> None:
         self.config, self.plan, self.world = config, plan, world
-        self.stop, self.journal = stop, journal
+        self.stop, self.logger = stop, logger
         self.scorer = Scorer(choose_protocol(config.test.protocol))
         self.baselines: dict[str, float | str] = {}
         self.interrupted = False  # the same on all ranks
@@ -59,14 +59,14 @@ class Watcher:
         """The PSNR on the validation split; None if a signal cut it short."""
 
         def show(_frame: str, kind: str, picture: Image) -> None:
-            self.journal.picture(f"val/{kind}", picture, step)
+            self.logger.picture(f"val/{kind}", picture, step)
 
-        method = _Heeding(self.network(model), self.stop)
+        method = _Interruptible(self.network(model), self.stop)
         scores = Evaluator(method, self.scorer, self.world, 1, show).run(self.plan.validation)
         if self._stopped():
             return None
         means = scores.means()
-        self.journal.scalars("val", means, step)
+        self.logger.scalars("val", means, step)
         self.world.say(f"Step {step}: validation PSNR {means['psnr']:.2f} dB")
         return means["psnr"]
 
@@ -83,7 +83,7 @@ class Watcher:
             return
         known = {name: psnr for name, psnr in self.baselines.items() if isinstance(psnr, float)}
         scalars = {"psnr": ours} | {f"psnr_{name}": psnr for name, psnr in known.items()}
-        self.journal.scalars("training_frames", scalars, step)
+        self.logger.scalars("training_frames", scalars, step)
         labels = {"blurry": "blurry input", "edi": "EDI"}
         self.world.say(
             f"Step {step}: PSNR {ours:.2f} dB on {len(self.plan.watched)} training frame(s), not "
@@ -102,13 +102,13 @@ class Watcher:
         mine: list[float | str] = []
         try:
             for recording, index in self.plan.watched[world.rank :: world.size]:
-                for prediction in _Heeding(method, self.stop).predict(recording, [index]):
+                for prediction in _Interruptible(method, self.stop).predict(recording, [index]):
                     result = prediction.middle.permute(1, 2, 0).numpy()
                     mine.append(self.scorer(result, recording.truth(index)[0])["psnr"])
                     if shown_at is not None and len(mine) == 1 and world.is_main:
                         pictures = pictures_of(recording, prediction, method.traits.max_disparity)
                         for kind, picture in pictures.items():
-                            self.journal.picture(f"training_frames/{kind}", picture, shown_at)
+                            self.logger.picture(f"training_frames/{kind}", picture, shown_at)
         except (UserError, RuntimeError, MemoryError) as error:
             if not (isinstance(error, UserError) or is_out_of_memory(error)):
                 raise

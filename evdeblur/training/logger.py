@@ -24,7 +24,7 @@ def spoken(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-class Journal:
+class Logger:
     """Collects each step's scalars on the device, and reads them only when flushed."""
 
     def __init__(

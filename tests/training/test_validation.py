@@ -63,7 +63,7 @@ def test_without_a_terminal_plain_lines_give_the_time_left(capsys, monkeypatch):
         readings = iter(range(0, 10_000, 20))
         monotonic = readings.__next__
 
-    monkeypatch.setattr("evdeblur.training.journal.time", Clock)
+    monkeypatch.setattr("evdeblur.training.logger.time", Clock)
     assert main(["train", *TOY, "train.steps=12", "train.log_every=2"]) == 0
     printed = capsys.readouterr()
     lines = re.findall(r"Step (\d+) of 12: loss .*, (.*) a step, (.*) left", printed.out)
