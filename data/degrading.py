@@ -46,9 +46,12 @@ class Degrade(Settings):
                 raise ValueError(f"{key} must be a number or [low, high], from {least} to {most}")
         return self
 
+    def amounts(self) -> dict[str, Amount]:
+        return {key: value for key in _LIMITS if (value := getattr(self, key))}
+
     def condition(self) -> dict[str, float]:
         """What holds in a test; empty for clean events."""
-        fixed = {k: v for k in _LIMITS if (v := getattr(self, k)) and not isinstance(v, tuple)}
+        fixed = {k: v for k, v in self.amounts().items() if not isinstance(v, tuple)}
         return fixed | {"seed": self.seed} if fixed.keys() - {"delay", "shift"} else fixed
 
     def for_test(self, recordings: Sequence[Recording]) -> list[Recording]:
@@ -63,8 +66,7 @@ class Degrade(Settings):
         ]
 
     def for_sample(self, recording: Recording, rng: np.random.Generator) -> Recording:
-        given = {key: value for key in _LIMITS if (value := getattr(self, key))}
-        if not given:
+        if not (given := self.amounts()):
             return recording
         if recording.events is None:
             raise UserError(

@@ -71,7 +71,7 @@ class Kind:
 
     def make(self, name: str, options: Mapping[str, Any], /, **offered: Any) -> Any:
         """Call the part with `options`, and with those of `offered` that it takes by name."""
-        factory = self._find(name)
+        factory = self.find(name)
         signature = inspect.signature(factory)
         arguments = {**options, **{k: v for k, v in offered.items() if k in signature.parameters}}
         try:
@@ -82,12 +82,12 @@ class Kind:
         return factory(**arguments)
 
     def arguments(self, name: str) -> list[str]:
-        return list(inspect.signature(self._find(name)).parameters)
+        return list(inspect.signature(self.find(name)).parameters)
 
     def misfit(self, name: str, fault: str) -> UserError:
         return UserError(f"{self.key}: {name} {fault}. It must be {self.expected}.")
 
-    def _find(self, name: str) -> Callable[..., Any]:
+    def find(self, name: str) -> Callable[..., Any]:
         if name in self.built_in:
             return self.built_in[name]
         place, _, attribute = name.rpartition(":")
@@ -196,5 +196,5 @@ def _import_again(places: list[str]) -> OwnCode:
 def raised_in_own_code(error: BaseException) -> bool:
     files = {str(source.file) for source in _sources.values()}
     frames = traceback.walk_tb(error.__traceback__)
-    noted = hasattr(error, "__notes__")  # as by `Kind._find`, for a file that failed to load
+    noted = hasattr(error, "__notes__")  # as by `Kind.find`, for a file that failed to load
     return noted or any(frame.f_code.co_filename in files for frame, _ in frames)

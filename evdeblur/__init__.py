@@ -7,10 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import UserError, build_model, deblur, load_model, open_recording
+    from .api import (
+        UserError,
+        build_model,
+        dataset,
+        deblur,
+        load_encoding,
+        load_model,
+        open_recording,
+        score,
+    )
 
 __version__ = "0.2.0"
-__all__ = ["UserError", "build_model", "deblur", "load_model", "open_recording"]
+__all__ = [
+    "UserError", "build_model", "dataset", "deblur", "load_encoding", "load_model",
+    "open_recording", "score",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

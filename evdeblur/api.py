@@ -1,17 +1,45 @@
 """The functions that `evdeblur` offers at its top level."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
-from torch import nn
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import Dataset
 
-from .config import load_config
-from .data import UserError, open_recording
+from .calibration.verdicts import check_fit
+from .config.idle import refuse_idle_in_training
+from .config.loading import listed, load_config
+from .data import (
+    Augmentation,
+    Clips,
+    Encoding,
+    Inputs,
+    UserError,
+    checked,
+    load_split,
+    open_recording,
+)
+from .data.datasets.catalog import SPLITS, Split
+from .data.sampling.clips import RandomClips
+from .evaluation.images import as_arrays, pairs_of
+from .evaluation.scorer import CPU, Scorer
+from .evaluation.settings import TestSettings
 from .inference.deblurring import deblur
-from .models.building import create_model
-from .models.checkpoints import Trust, open_weights
+from .models.building import Traits, create_model
+from .models.checkpoints import BUNDLED, Trust, open_weights, read_checkpoint
+from .training.caching import use_cache
+from .training.plan import training_clips
 
-__all__ = ["UserError", "build_model", "deblur", "load_model", "open_recording"]
+__all__ = [
+    "UserError", "build_model", "dataset", "deblur", "load_encoding", "load_model",
+    "open_recording", "score",
+]  # fmt: skip
 
 
 def build_model(config: str | Path, overrides: Iterable[str] = ()) -> nn.Module:
@@ -29,3 +57,63 @@ def load_model(
         config: Names the model of a bare state dict.
     """
     return open_weights(checkpoint, config).model(trust)
+
+
+def dataset(
+    config: str | Path, split: Split = "train", overrides: Iterable[str] = ()
+) -> Dataset[dict[str, Tensor]]:
+    """A config's samples: "frames" (T, 3, H, W), "events" (T, C, H, W) and any "sharp" truth.
+
+    Those of "train" are cropped and flipped, by torch's random state. Those of "val" and "test" are
+    whole frames, in order.
+    """
+    if split not in SPLITS:
+        raise UserError(f"The split must be {', '.join(SPLITS)}, not {split!r}.")
+    overrides = listed(overrides)
+    settings = load_config(config, overrides)
+    refuse_idle_in_training(settings, overrides)
+    data = settings.data
+    with torch.random.fork_rng([]):  # building a model draws its starting weights
+        traits = Traits.of(create_model(settings))
+    if split == "train":
+        clips = training_clips(settings, traits)
+        check_fit(list(clips.recordings), data, traits.stereo)
+        use_cache(clips, data, warnings.warn)
+    else:
+        check_fit(found := load_split(data, split, required=True), data, traits.stereo)
+        found, encoding = data.degrade.for_test(found), Encoding(**settings.events)
+        clips = Clips(found, encoding, None, Augmentation(), traits.output_frames)
+    return RandomClips(clips, traits.clip_length)
+
+
+def load_encoding(source: str | Path, trust: Trust = None) -> Callable[..., Tensor]:
+    """The event encoding of a weights file, a bundled name or a config.
+
+    It is called as `encode(events, (start, end), (height, width))`, and gives (C, H, W) float32.
+    """
+    if str(source) in BUNDLED or Path(source).suffix in (".safetensors", ".pth", ".pt"):
+        return partial(_encode, read_checkpoint(source).encoding(trust))
+    return partial(_encode, Encoding(**load_config(source).events))
+
+
+def _encode(encoding: Encoding, events: Any, exposure: Any, size: Any) -> Tensor:
+    sides, times = (np.asarray(as_arrays(pair)) for pair in (size, exposure))
+    if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
+        raise UserError(f"The size must be (height, width) in pixels, not {size!r}.")
+    if times.shape != (2,):
+        raise UserError(f"The exposure must be (start, end), not {exposure!r}.")
+    blank = np.broadcast_to(np.uint8(0), sides.tolist())
+    recording = open_recording([blank], events=as_arrays(events), exposures=times[None])
+    return torch.from_numpy(Inputs(recording, encoding).events(0))
+
+
+def score(result: Any, truth: Any, protocol: str = "efnet") -> dict[str, float]:
+    """The "psnr" and "ssim" of an image, or their means over a batch or list of images.
+
+    Each is an array or tensor of (H, W), (H, W, 3) or (3, H, W): integers, or floats in [0, 1].
+    """
+    scorer = Scorer.of(checked(TestSettings, {"protocol": protocol}, "score()"), CPU)
+    each = [scorer(*pair) for pair in pairs_of(result, truth)]
+    if scorer.missing:
+        raise UserError(f"These images cannot be scored: {'; '.join(scorer.missing.values())}.")
+    return {name: fmean(scores[name] for scores in each) for name in each[0]}

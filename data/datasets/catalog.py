@@ -55,6 +55,7 @@ class DataSettings(Corrections):
     calibration: str | None = None  # a file, for every recording
     white: float | None = Field(None, gt=0)  # the frames' level, if it should not be found
     allow_misfit: bool = False  # go on where events and frames clearly disagree
+    cache: Literal[False] | str = "auto"  # or a folder
     degrade: Degrade = Degrade()
     simulated: SceneSettings = SceneSettings()
     evrb: EvrbSettings = EvrbSettings()
@@ -64,6 +65,13 @@ class DataSettings(Corrections):
     @classmethod
     def _is_known(cls, name: str) -> str:
         return check_name(name, DATASETS)
+
+    @field_validator("cache", mode="before")
+    @classmethod
+    def _is_a_choice(cls, cache: Any) -> Any:
+        if cache is True or cache in (None, ""):
+            raise ValueError("must be auto, false or a folder")
+        return cache
 
     @model_validator(mode="after")
     def _has_no_unknown_key(self) -> Self:

@@ -32,41 +32,43 @@ def _read(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, int]]:
     """The sample, with the middle frame of each sequence."""
     chosen = set(sampled(_places(recordings), recordings[0].size))
     chosen |= {(r, len(recording) // 2) for r, recording in enumerate(recordings[:MOST_FRAMES])}
-    for r, k in tqdm(sorted(chosen), "Fingerprinting", unit="frame", leave=False, delay=2):
+    bar = tqdm(sorted(chosen), "Fingerprinting", unit="frame", leave=False, delay=2, disable=None)
+    for r, k in bar:
         yield recordings[r], k
 
 
-def _digest(parts: Iterable[object]) -> str:
-    digest = hashlib.sha256()
+def digest(parts: Iterable[object]) -> str:
+    hashed = hashlib.sha256()
     for part in parts:
         array = isinstance(part, np.ndarray)
-        digest.update(np.ascontiguousarray(part).data if array else repr(part).encode())
-    return digest.hexdigest()[:16]
+        hashed.update(np.ascontiguousarray(part).data if array else repr(part).encode())
+    return hashed.hexdigest()[:16]
 
 
 def mark_of(truth: Image) -> str:
     """Knows a sharp frame again in any file format. A blank one, as many sets have, has no mark."""
-    image = quantise(to_rgb(truth))
-    return _digest([image.shape, image]) if np.ptp(image) else ""
+    ready = truth.dtype == np.uint8 and truth.shape[2] == 3
+    image = truth if ready else quantise(to_rgb(truth))
+    return digest([image.shape, image]) if np.ptp(image) else ""
 
 
 def truth_of(marks: Sequence[str]) -> str:
     """Names a set of sharp frames, given the marks of all of them in any order."""
-    return _digest(sorted(marks))
+    return digest(sorted(marks))
 
 
 def training_marks(recordings: Sequence[Recording], settings: DataSettings) -> list[str]:
     simulated = settings.name == "simulated"  # these cost time, and come in a fixed order
     frames = _read(recordings[:1] if simulated else recordings)
-    return sorted({mark_of(recording.truth(k)[0]) for recording, k in frames} - {""})
+    return sorted({mark_of(r.truth(k)[0]) for r, k in frames if r.sharp} - {""})
 
 
 def fingerprint(recordings: Sequence[Recording], settings: DataSettings, split: Split) -> str:
     """Of the frames, truth, events and corrections. Those not read count by their files' sizes."""
     if settings.name == "simulated" and split == "train":  # all follows from the settings
         scenes = settings.simulated.model_dump(exclude_defaults=True)
-        return _digest([sorted(scenes.items()), recordings[0].provenance])
-    return _digest(_content(recordings))
+        return digest([sorted(scenes.items()), recordings[0].provenance])
+    return digest(_content(recordings))
 
 
 def _content(recordings: Sequence[Recording]) -> Iterator[object]:

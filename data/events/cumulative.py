@@ -20,6 +20,7 @@ class Cumulative(Settings):
     """
 
     additive: ClassVar[bool] = True
+    pixelwise: ClassVar[bool] = True
 
     bins: int = Field(16, ge=2, le=32)
     thresholds: tuple[float, ...] = ()

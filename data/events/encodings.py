@@ -34,6 +34,8 @@ class Encoding:
         self.channels = int(channels)
         self.additive: bool = getattr(part, "additive", False)
         self.whole_frame: bool = getattr(part, "whole_frame", False)
+        # A pixel's planes depend on its own events alone, and mirror as an image does.
+        self.pixelwise: bool = name in ENCODINGS and getattr(part, "pixelwise", False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Encoding, self.name, **self.options), ()

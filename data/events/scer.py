@@ -18,6 +18,7 @@ class Scer(Settings):
     """
 
     additive: ClassVar[bool] = True
+    pixelwise: ClassVar[bool] = True
     whole_frame: ClassVar[bool] = True  # a crop is normalised as its frame is
     channels: ClassVar[int] = 7
 

@@ -18,6 +18,7 @@ class Voxel(Settings):
     """
 
     additive: ClassVar[bool] = True
+    pixelwise: ClassVar[bool] = True
 
     intervals: int = Field(1, ge=1, le=64)
     bins: int = Field(16, ge=1, le=256)

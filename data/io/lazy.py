@@ -1,9 +1,12 @@
 """A sequence whose items are read when they are asked for."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 T = TypeVar("T")
+
+_TURN = threading.RLock()  # `keys` may be a user's own reader, which two threads must not share
 
 
 class Lazy(Sequence[T]):
@@ -26,4 +29,6 @@ class Lazy(Sequence[T]):
     def __getitem__(self, index: int | slice) -> "T | Lazy[T]":
         if isinstance(index, slice):
             return Lazy(self.read, self.keys[index])
-        return self.read(self.keys[index])
+        with _TURN:
+            key = self.keys[index]
+        return self.read(key)

@@ -1,6 +1,7 @@
 """Training clips: which frames, which crop and which flips."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..events.views import Flips, Window
 from ..parts import OwnCode
 from ..recording import Recording
 from ..settings import Settings
+from .cache import Cache
 from .inputs import Inputs, clip_indices
 
 
@@ -37,16 +39,16 @@ class ClipKey(NamedTuple):
 class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
     """One clip around each frame of each recording. A clip never crosses into another recording.
 
-    A sample holds "frames" (T, 3, h, w), "events" (T, C, h, w) and "sharp" (M or 1, 3, h, w).
-    If asked for and known, it has "disparity" (1, h, w) too.
-    The crop shrinks to the smallest frame.
+    A sample holds "frames" (T, 3, h, w) and "events" (T, C, h, w); "sharp" (M or 1, 3, h, w) if all
+    recordings have it; and "disparity" (1, h, w) if it is asked for and any has it.
+    The crop shrinks to the smallest frame. Without one, frames are whole.
     """
 
     def __init__(
         self,
         recordings: Sequence[Recording],
         encoding: Encoding,
-        crop: tuple[int, int],
+        crop: tuple[int, int] | None,
         augmentation: Augmentation,
         outputs: int = 1,
         degrade: Degrade | None = None,
@@ -58,30 +60,63 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
         self.augmentation = augmentation
         self.degrade = degrade or Degrade()
         self.disparity = disparity and any(r.disparity is not None for r in recordings)
+        self.cache: Cache | None = None
         self.starts = np.cumsum([0, *(len(recording) for recording in recordings)])
-        self.crop = [min(crop[axis], *(r.size[axis] for r in recordings)) for axis in (0, 1)]
-        if augmentation.transpose:
-            self.crop = [min(self.crop)] * 2
-        # A batch needs one shape, so one recording with only the middle truth decides for all.
-        lacking = outputs > 1 and any(not r.has_truth(outputs) for r in recordings)
-        self.outputs = 1 if lacking else outputs
+        self.crop = None
+        if crop is not None:
+            height, width = (min(crop[a], *(r.size[a] for r in recordings)) for a in (0, 1))
+            self.crop = (min(height, width),) * 2 if augmentation.transpose else (height, width)
+        # A batch needs one shape, so the recording with the least truth decides for all.
+        self.outputs = outputs if all(r.has_truth(outputs) for r in recordings) else 1
+        if any(r.sharp is None for r in recordings):
+            self.outputs = 0
 
     def __len__(self) -> int:
         return int(self.starts[-1])
 
-    def locate(self, number: int) -> tuple[Recording, int]:
+    def locate(self, number: int) -> tuple[int, int]:
+        """Which recording, and which of its frames."""
         which = int(np.searchsorted(self.starts, number, side="right")) - 1
-        return self.recordings[which], number - int(self.starts[which])
+        return which, number - int(self.starts[which])
+
+    def places(self) -> list[tuple[int, int]]:
+        return [self.locate(number) for number in range(len(self))]
+
+    def cache_in(self, folder: Path, durable: bool = True) -> Cache:
+        content = self.outputs, self.disparity, self.augmentation.reverse
+        return Cache(folder, self.recordings, self.encoding, self.degrade, *content, durable)
 
     def __getitem__(self, key: ClipKey) -> dict[str, Tensor]:
         rng = np.random.default_rng([key.seed, key.epoch, key.number])
-        recording, middle = self.locate(key.number)
-        top, left = (int(rng.integers(recording.size[a] - self.crop[a] + 1)) for a in (0, 1))
-        window = Window(top, left, self.crop[0], self.crop[1])
+        which, middle = self.locate(key.number)
+        recording = self.recordings[which]
+        crop = self.crop or recording.size
+        top, left = (int(rng.integers(recording.size[a] - crop[a] + 1)) for a in (0, 1))
+        window = Window(top, left, *crop)
         flips = Flips(**{name: on and rng.random() < 0.5 for name, on in self.augmentation})
         faults = np.random.default_rng([key.seed, key.epoch, key.number, self.degrade.seed, 1])
-        inputs = Inputs(self.degrade.for_sample(recording, faults), self.encoding)
+        if self.cache is None:
+            inputs = Inputs(self.degrade.for_sample(recording, faults), self.encoding)
+        else:
+            inputs = self.cache.inputs(which, faults)
         clip = inputs.clip(clip_indices(middle, key.length, len(recording)), window, flips)
+        if self.outputs:
+            clip["sharp"] = inputs.truth(middle, self.outputs, window, flips)
         if self.disparity:
             clip["disparity"] = inputs.disparity(middle, window, flips)
-        return clip | {"sharp": inputs.truth(middle, self.outputs, window, flips)}
+        return clip
+
+
+class RandomClips(torch.utils.data.Dataset[dict[str, Tensor]]):
+    """`Clips` by number, for a loop of the user's own. Crops come from torch's random state."""
+
+    def __init__(self, clips: Clips, length: int) -> None:
+        self.clips, self.length = clips, length
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> dict[str, Tensor]:
+        number = range(len(self))[index]
+        seed = int(torch.randint(2**62, (), device="cpu")) if self.clips.crop else 0
+        return self.clips[ClipKey(seed, 0, number, self.length)]

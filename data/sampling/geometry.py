@@ -26,8 +26,9 @@ def in_place(events: Events, span: Span, encoding: Encoding, window: Window, fli
     x, y = events.x, events.y
     if x.dtype.kind == "f" and not encoding.additive:
         x, y = (np.rint(a).astype(np.int32) for a in (x, y))
-    # 32 bits, since y * width + x would overflow 16.
-    pixel = np.float32 if x.dtype.kind == "f" else np.int32
+    # y * width + x would overflow 16 bits. With float64, no window rounds a place otherwise.
+    fraction = np.float64 if encoding.pixelwise else np.float32
+    pixel = fraction if x.dtype.kind == "f" else np.int32
     kept = [np.empty(len(events), kind) for kind in (np.float64, pixel, pixel, np.int8)]
     count = _crop(events.t, x, y, events.p, *span, *window, *kept)
     cropped = Events(*(array[:count] for array in kept))
@@ -46,9 +47,9 @@ def rectified(
     # All events of a pixel go to one place, so they are summed first and moved once.
     region = _source_of(window, rectify)
     raw = in_place(events, span, encoding, region, flips)
-    u, v = np.moveaxis(flips.image(region.cut(rectify)), 2, 0)
+    u, v = np.moveaxis(flips.image(region.cut(rectify)), 2, 0).astype(np.float64)
     grid = np.zeros((len(raw), *flips.size(window.size)), np.float32)
-    places = flips.points(u - np.float32(window.left), v - np.float32(window.top), window.size)
+    places = flips.points(u - window.left, v - window.top, window.size)
     _add_moved(grid, raw, *map(np.ascontiguousarray, places))
     return grid
 
@@ -114,8 +115,8 @@ def shift(x: float, y: float) -> Array:
 
 def _source_of(window: Window, rectify: Array) -> Window:
     """The box around the sensor pixels that reach `window`."""
-    u, v = rectify[..., 0] - window.left, rectify[..., 1] - window.top
-    reach = (u > -1) & (u < window.width) & (v > -1) & (v < window.height)
+    u, v, (top, left, height, width) = rectify[..., 0], rectify[..., 1], window
+    reach = (u > left - 1) & (u < left + width) & (v > top - 1) & (v < top + height)
     rows, columns = np.flatnonzero(reach.any(1)).tolist(), np.flatnonzero(reach.any(0)).tolist()
     if not rows:
         return Window(0, 0, 1, 1)

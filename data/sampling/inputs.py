@@ -1,6 +1,6 @@
 """The one place where a recording becomes what a model or a baseline is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 from ..errors import UserError
 from ..events.encodings import Encoding
 from ..events.views import NO_FLIPS, Flips, Window
-from ..io.images import Array, Image, to_rgb
+from ..io.images import Array, Image, to_float
 from ..recording import Recording
 from . import geometry
 
@@ -23,15 +23,25 @@ def clip_indices(middle: int, length: int, count: int) -> list[int]:
 
 def image_tensor(image: Image) -> Tensor:
     """(3, H, W) float32 RGB in [0, 1]."""
-    return torch.from_numpy(np.array(to_rgb(image).transpose(2, 0, 1), order="C"))
+    planes = np.broadcast_to(image.transpose(2, 0, 1), (3, *image.shape[:2]))
+    return torch.from_numpy(to_float(np.array(planes, order="C")))
 
 
 class Inputs:
     """A recording's frames and encoded events, for any window of the frame and any flips."""
 
-    def __init__(self, recording: Recording, encoding: Encoding, keep: int = 1) -> None:
-        """The last `keep` exposures stay in memory, so their windows need no second reading."""
-        self.recording = recording
+    def __init__(
+        self,
+        recording: Recording,
+        encoding: Encoding,
+        keep: int = 1,
+        ready: Callable[[int, Window, Flips], Array] | None = None,
+    ) -> None:
+        """The last `keep` exposures stay in memory, so their windows need no second reading.
+
+        `ready` gives windows of what `to_cut_from` gave earlier, in place of encoding them.
+        """
+        self.recording, self._ready = recording, ready
         self._frame = lru_cache(keep)(recording.frame)
         # The caches hold no reference to this object, so their memory is freed along with it.
         self._encoder = encoder = _Encoder(recording, encoding, keep)
@@ -43,10 +53,18 @@ class Inputs:
 
     def events(self, index: int, window: Window | None = None, flips: Flips = NO_FLIPS) -> Array:
         """(C, h, w) float32."""
-        window = window or self.recording.whole
-        if self._encoder.encoding.whole_frame:
+        window, encoding = window or self.recording.whole, self._encoder.encoding
+        if encoding.whole_frame and not self._ready:
             return _cut(self._whole(index, flips), window, flips)
-        return self._encoder(index, window, flips)
+        grid = (self._ready or self._encoder.planes)(index, window, flips)
+        return grid if encoding.whole_frame else encoding.finish(grid)
+
+    def to_cut_from(self, index: int, reverse: bool) -> Array:
+        """(C, H, W): all of a pixelwise encoding that is the same for every window and mirror."""
+        encoder, flips = self._encoder, Flips(reverse=reverse)
+        if encoder.encoding.whole_frame:
+            return encoder.whole(index, flips)
+        return encoder.planes(index, self.recording.whole, flips)
 
     def clip(self, indices: Sequence[int], window: Window, flips: Flips) -> dict[str, Tensor]:
         """ "frames" (T, 3, h, w) and "events" (T, C, h, w)."""
@@ -54,14 +72,14 @@ class Inputs:
         frames = {i: self.frame(i, window, flips) for i in set(order)}
         grids = {i: torch.from_numpy(self.events(i, window, flips)) for i in frames}
         return {
-            "frames": torch.stack([frames[i] for i in order]),
-            "events": torch.stack([grids[i] for i in order]),
+            "frames": _stacked([frames[i] for i in order]),
+            "events": _stacked([grids[i] for i in order]),
         }
 
     def truth(self, index: int, count: int, window: Window, flips: Flips) -> Tensor:
         """(`count` or 1, 3, h, w)."""
         images = self.recording.truth(index, count)[:: -1 if flips.reverse else 1]
-        return torch.stack([image_tensor(flips.image(window.cut(image))) for image in images])
+        return _stacked([image_tensor(flips.image(window.cut(image))) for image in images])
 
     def disparity(self, index: int, window: Window, flips: Flips) -> Tensor:
         """(1, h, w) pixels, NaN where unknown."""
@@ -75,11 +93,17 @@ class _Encoder:
         self.recording, self.encoding = recording, encoding.for_weight(recording.event_weight)
         self._events = lru_cache(keep)(recording.exposure_events)
 
-    def __call__(self, index: int, window: Window, flips: Flips) -> Array:
+    def planes(self, index: int, window: Window, flips: Flips) -> Array:
+        """Not yet finished."""
         recording = self.recording
         if recording.grids is not None:
-            return self.encoding.finish(_cut(self._stored(index, flips.reverse), window, flips))
+            return _cut(self._stored(index, flips.reverse), window, flips)
         events, span = self._events(index), recording.exposures[index]
+        shared = recording.rectify is not None or events.x.dtype.kind == "f"
+        if shared and self.encoding.pixelwise and any(flips[:3]):
+            # Sums over neighbouring pixels would round otherwise in a mirror than in the cache.
+            upright = self.planes(index, window, Flips(reverse=flips.reverse))
+            return _cut(upright, Window(0, 0, *window.size), flips)
         job = events, span, self.encoding, window, flips
         if recording.homography is not None:
             grid = geometry.through(recording.homography, *job, recording.unsmoothed)
@@ -92,11 +116,11 @@ class _Encoder:
             grid -= geometry.common(events, span, self.encoding, sensor, flips)
         if recording.event_weight != 1 and self.encoding.additive:
             grid *= recording.event_weight
-        return self.encoding.finish(grid)
+        return grid
 
     def whole(self, index: int, flips: Flips) -> Array:
         """Encoded under `flips`, then laid like the frame again, so that windows can be cut."""
-        grid = self(index, self.recording.whole, flips)
+        grid = self.encoding.finish(self.planes(index, self.recording.whole, flips))
         return flips.inverse().image(grid.transpose(1, 2, 0)).transpose(2, 0, 1)
 
     def _stored(self, index: int, reverse: bool) -> Array:
@@ -117,6 +141,10 @@ class _Encoder:
                 f"{recording.label(index)}: the stored grid has shape {grid.shape}, but {error}. "
                 "Match them, or use raw events."
             ) from error
+
+
+def _stacked(tensors: list[Tensor]) -> Tensor:
+    return torch.stack(tensors) if len(tensors) > 1 else tensors[0][None]
 
 
 def _cut(grid: Array, window: Window, flips: Flips) -> Array:

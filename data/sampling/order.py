@@ -10,9 +10,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from pydantic import Field
 
 from ..io.images import Array
+from ..settings import Count, Settings
 from .clips import ClipKey
+
+
+class Pool(Settings):
+    """Samples are drawn from a few scenes at a time, so that each is simulated once for many."""
+
+    scenes: Count = 256  # in the pool; the oldest makes room for the next
+    reuse: float = Field(8, ge=1)  # samples that each exposure gives during its stay, on average
 
 
 @lru_cache(maxsize=4)
@@ -36,6 +45,10 @@ class SampleOrder:
             for epoch, place in places
         ]
 
+    def spent(self, step: int) -> list[int]:
+        """The numbers of the frames that leave the pool with this step."""
+        return []
+
     def batches(
         self, steps: range, rank: int = 0, ranks: int = 1, accumulate: int = 1
     ) -> Iterator[list[ClipKey]]:
@@ -43,3 +56,34 @@ class SampleOrder:
         for step in steps:
             mine = self.step(step)[rank::ranks]
             yield from (mine[part::accumulate] for part in range(accumulate))
+
+
+@dataclass(frozen=True)
+class PoolOrder(SampleOrder):
+    """Scenes pass through a pool in shuffled order, and each sample is a draw from the pool."""
+
+    pool: Pool
+    frames: int  # of each scene
+
+    def step(self, step: int) -> list[ClipKey]:
+        length, keys = self.clip_lengths[step % len(self.clip_lengths)], []
+        for k in range(step * self.batch, (step + 1) * self.batch):
+            rng = np.random.default_rng([self.seed, k, 2**32])
+            scene = self._scene(self._oldest(k) + int(rng.integers(self.pool.scenes)))
+            # With k as its epoch, each draw has a crop and flips of its own.
+            keys.append(ClipKey(self.seed, k, scene[rng.integers(self.frames)], length))
+        return keys
+
+    def spent(self, step: int) -> list[int]:
+        first, last = (self._oldest(s * self.batch) for s in (step, step + 1))
+        stays = self.pool.scenes * self.frames >= self.size
+        return [] if stays else [n for turn in range(first, last) for n in self._scene(turn)]
+
+    def _oldest(self, sample: int) -> int:
+        return int(sample / (self.pool.reuse * self.frames))
+
+    def _scene(self, turn: int) -> range:
+        """The numbers of its frames."""
+        epoch, place = divmod(turn, scenes := self.size // self.frames)
+        first = int(_shuffle(self.seed, epoch, scenes)[place]) * self.frames
+        return range(first, first + self.frames)

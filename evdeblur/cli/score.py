@@ -48,6 +48,8 @@ def run(options: Namespace) -> None:
     scorer = Scorer(choose_protocol(options.protocol or test.protocol, net))
     if net or weights or test.lpips:
         scorer.add_lpips(weights, choose_device())
+    for metric in test.metrics:
+        scorer.add_own(metric)
     inputs, name = [options.predictions], options.name
     if config:
         results, scores = score_split(options.predictions, config.data, test.split, scorer, name)

@@ -13,7 +13,9 @@ _OF_TRAINING = (
     "seed", "train", "loss", "data.val_sequences", "data.simulated.size",
     "data.simulated.train_scenes",
 )  # fmt: skip
-_OF_THE_MACHINE = ("train.workers", "train.save_every", "train.log_every", "train.timeout")
+_OF_THE_MACHINE = (
+    "data.cache", "train.workers", "train.save_every", "train.log_every", "train.timeout",
+)  # fmt: skip
 
 
 def _under(key: str, *sections: str) -> bool:
@@ -32,7 +34,7 @@ def _of_data(key: str, config: Config) -> str | None:
         if _under(key, f"data.{section}") and not takes(data.name, section):
             hint = ". To worsen any dataset's events, use data.degrade" * (section == "simulated")
             return f"data.name={data.name} does not read data.{section}{hint}"
-    if key == "data.degrade.seed" and not any(v for k, v in data.degrade if k != "seed"):
+    if key == "data.degrade.seed" and not data.degrade.amounts():
         return "nothing is degraded"
     return None
 
@@ -48,6 +50,7 @@ def refuse_idle_in_training(config: Config, overrides: Iterable[str]) -> None:
         "train.epochs": train.steps and "train.steps sets the length. Add train.steps=null",
         "train.milestones": train.milestones and no_steps,
         "train.gamma": no_steps,
+        "data.cache": train.pool and config.data.cache and "train.pool keeps its own exposures",
         "loss.vgg": no_vgg,
         "loss.vgg_weights": no_vgg,
     }

@@ -107,9 +107,14 @@ def _still_meant(section: str, old: dict[str, Any], new: dict[str, Any]) -> dict
     return old
 
 
+def listed(overrides: Iterable[str]) -> list[str]:
+    """One alone would otherwise be taken letter by letter."""
+    return [overrides] if isinstance(overrides, str) else list(overrides)
+
+
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for override in overrides:
+    for override in listed(overrides):
         key, equals, text = override.partition("=")
         if not equals or not key:
             raise UserError(

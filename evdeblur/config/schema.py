@@ -37,6 +37,8 @@ class Config(Settings):
         return spell_out(given, PARTS[str(field.field_name)])
 
     def own_parts(self, *sections: str) -> list[str]:
-        """The user's code that these of `model`, `events` and `data` name."""
+        """The user's code that these of `model`, `events`, `data` and `test` name."""
         names = {"model": self.model["name"], "events": self.events["name"], "data": self.data.name}
-        return [names[section] for section in sections if is_own(names[section])]
+        parts = {key: [name] for key, name in names.items()}
+        parts["test"] = [metric.name for metric in self.test.metrics]
+        return [name for section in sections for name in parts[section] if is_own(name)]

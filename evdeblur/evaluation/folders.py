@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from evdeblur.data import (
     IMAGE_SUFFIXES,
+    PUBLISHED_COUNTS,
     DataSettings,
     Image,
     Lazy,
@@ -31,6 +32,7 @@ from evdeblur.data import (
 )
 from evdeblur.inference.output import read_report
 
+from .metrics import is_still
 from .results import Results, describe_scores
 from .scorer import Scorer
 from .scores import FrameScores, Scores
@@ -55,6 +57,7 @@ class _Truth(NamedTuple):
     names: list[Path]  # as paths, for messages
     images: Sequence[Image]
     white: White | None
+    blurry: Sequence[Image] = ()  # which shows the frames that have nothing to deblur
 
     @classmethod
     def of_files(cls, folder: Path) -> "_Truth":
@@ -63,10 +66,11 @@ class _Truth(NamedTuple):
         return cls(paths, Lazy(lambda path: white.read(read_image(path)), paths), white)
 
     @classmethod
-    def of(cls, recording: Recording, folder: Path) -> "_Truth":
+    def of(cls, recording: Recording, folder: Path, as_published: bool = False) -> "_Truth":
         names = [folder / "sharp" / f"{name}.png" for name in recording.names]
         images = Lazy(lambda index: recording.truth(index)[0], range(len(recording)))
-        return cls(names, images, recording.sharp_white)
+        blurry = () if as_published else Lazy(recording.frame, range(len(recording)))
+        return cls(names, images, recording.sharp_white, blurry)
 
 
 def score_folders(
@@ -93,7 +97,8 @@ def score_split(
 ) -> tuple[Results, Scores]:
     """Against a dataset: a folder for each sequence, or one for all if their names are unique."""
     recordings = data.degrade.for_test(load_split(data, split, required=True))
-    truths = {r.name: _Truth.of(r, data.folder / split / r.name) for r in recordings}
+    published = data.name in PUBLISHED_COUNTS
+    truths = {r.name: _Truth.of(r, data.folder / split / r.name, published) for r in recordings}
     return _score(predictions, truths, describe_dataset(data, split, recordings), scorer, method)
 
 
@@ -131,9 +136,11 @@ def _score(
                 f"{paths[name][k]} is {result.shape[1]}x{result.shape[0]}, but "
                 f"{truths[name].names[k]} is {truth.shape[1]}x{truth.shape[0]}."
             )
+        stem, blurry = truths[name].names[k].stem, truths[name].blurry
+        still = bool(blurry) and is_still(blurry[k], truth)
         values = scorer(result, truth)
-        frames.append(FrameScores(name, truths[name].names[k].stem, values, mark=mark_of(truth)))
+        frames.append(FrameScores(name, stem, values, mark=mark_of(truth), still=still))
     scores = Scores(frames, scorer.missing)
-    dataset = dataset | {"truth": truth_of([frame.mark for frame in frames])}
+    dataset = dataset | {"truth": truth_of([frame.mark for frame in scores.counted])}
     method = method or Path(os.path.abspath(predictions)).name
-    return describe_scores(scores, scorer.protocol, method) | {"dataset": dataset}, scores
+    return describe_scores(scores, scorer, method) | {"dataset": dataset}, scores

@@ -1,62 +1,85 @@
-"""Image and disparity metrics. Images are (H, W, 3) float64 in [0, 1]."""
+"""Image and disparity metrics. Images are (3, H, W) float64 tensors in [0, 1], on any device."""
+
+from functools import partial
 
 import cv2
 import numpy as np
-from skimage.metrics import structural_similarity
+import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from evdeblur.data import Array
+from evdeblur.data import Array, to_rgb
 
 MAX_PSNR = 100.0  # given to identical images, whose PSNR is infinite
+C1, C2 = 0.01**2, 0.03**2
+STRIP = 48  # rows at a time, which then stay in a CPU's cache
 
 
 class Unavailable(Exception):
     """A metric cannot be computed, for the reason in the message."""
 
 
-def psnr(result: Array, truth: Array) -> float:
+def psnr(result: Tensor, truth: Tensor) -> float:
     """From one mean squared error over all channels."""
-    return float(-10 * np.log10(max(np.mean((result - truth) ** 2), 10 ** (-MAX_PSNR / 10))))
+    error = float((result - truth).square_().mean())
+    return float(-10 * np.log10(max(error, 10 ** (-MAX_PSNR / 10))))
 
 
-def ssim_3d(result: Array, truth: Array) -> float:
-    """EFNet's and REFID's: an 11x11x11 Gaussian over height, width and colour, edges repeated."""
-    kernel = cv2.getGaussianKernel(11, 1.5)
-    across_colours = np.zeros((3, 3))
+def ssim(
+    result: Tensor, truth: Tensor, window: Array, in_3d: bool = False, unbias: float = 1
+) -> float:
+    """Wang et al., 2004, on each channel and without the border that `window` would overhang.
+
+    `in_3d`, the window spans the colours too, and edges are repeated. `unbias` scales variances.
+    """
+    spare, total = len(window) - 1, result.new_zeros(())
+    if in_3d:
+        result, truth = (F.pad(x, [spare // 2] * 4, "replicate") for x in (result, truth))
+    height, width = (side - spare for side in result.shape[1:])
+    if min(height, width) < 1:
+        raise Unavailable(f"this SSIM needs frames of at least {spare + 1}x{spare + 1} pixels")
+    mixing = np.zeros((3, 3))
     for channel in range(3):
-        np.add.at(across_colours[channel], (channel + np.arange(-5, 6)).clip(0, 2), kernel[:, 0])
+        np.add.at(mixing[channel], (channel + np.arange(spare + 1) - spare // 2).clip(0, 2), window)
 
-    def mean(image: Array) -> Array:
-        smooth = cv2.sepFilter2D(image, -1, kernel, kernel, borderType=cv2.BORDER_REPLICATE)
-        return cv2.transform(smooth, across_colours)
+    def mean(image: Tensor) -> Tensor:
+        smooth = _smoothed(image, window)
+        return torch.tensordot(image.new_tensor(mixing), smooth, 1) if in_3d else smooth
 
-    a, b = mean(result), mean(truth)
-    variances = mean(result * result + truth * truth) - a * a - b * b
-    covariance = mean(result * truth) - a * b
-    c1, c2 = 0.01**2, 0.03**2
-    return float(
-        np.mean(
-            (2 * a * b + c1) * (2 * covariance + c2) / ((a * a + b * b + c1) * (variances + c2))
-        )
-    )
-
-
-def ssim_gaussian(result: Array, truth: Array) -> float:
-    """Wang et al.'s on each channel: an 11x11 Gaussian, population covariance, no border."""
-    return _skimage(result, truth, 11, gaussian_weights=True, use_sample_covariance=False)
+    rows = STRIP if result.is_cpu else height
+    for top in range(0, height, rows):
+        x, y = (image[:, top : top + rows + spare] for image in (result, truth))
+        a, b = mean(x), mean(y)
+        product, squares = a * b, (a * a).addcmul_(b, b)
+        variances = mean((x * x).addcmul_(y, y)).sub_(squares).add_(C2 / unbias)
+        covariance = mean(x * y).sub_(product).add_(C2 / unbias / 2)
+        brightness = product.add_(C1 / 2).div_(squares.add_(C1))
+        total += 4 * brightness.mul_(covariance).div_(variances).sum()
+    return float(total) / (3 * height * width)
 
 
-def ssim_skimage(result: Array, truth: Array) -> float:
-    """scikit-image's default on each channel: a 7x7 box, sample covariance, no border."""
-    return _skimage(result, truth, 7)
+def _smoothed(image: Tensor, window: Array) -> Tensor:
+    """Along both axes, where the window fits. On a CPU, torch's float64 convolution is slow."""
+    if not image.is_cpu:
+        along = image.new_tensor(window).view(1, 1, 1, -1)
+        return F.conv2d(F.conv2d(image[:, None], along), along.mT)[:, 0]
+    tall, reach = image.reshape(-1, image.shape[2]).numpy(), len(window) // 2
+    smooth = torch.from_numpy(cv2.sepFilter2D(tall, -1, window, window)).view(image.shape)
+    return smooth[:, reach:-reach, reach:-reach]
 
 
-def _skimage(result: Array, truth: Array, window: int, **options: bool) -> float:
-    if min(result.shape[:2]) < window:
-        raise Unavailable(f"this SSIM needs frames of at least {window}x{window} pixels")
-    return float(structural_similarity(result, truth, data_range=1, channel_axis=2, **options))
+_GAUSSIAN = cv2.getGaussianKernel(11, 1.5).ravel()
+SSIM_FORMS = {
+    "3d": partial(ssim, window=_GAUSSIAN, in_3d=True),  # EFNet's and REFID's
+    "gaussian": partial(ssim, window=_GAUSSIAN),
+    "skimage": partial(ssim, window=np.full(7, 1 / 7), unbias=49 / 48),  # scikit-image's default
+}
 
 
-SSIM_FORMS = {"3d": ssim_3d, "gaussian": ssim_gaussian, "skimage": ssim_skimage}
+def is_still(blurry: Array, truth: Array) -> bool:
+    """Whether there is nothing to deblur: no value is more than one level of 255 off the truth."""
+    parts = ((blurry[rows], truth[rows]) for rows in (np.s_[::16], np.s_[:]))  # most show it soon
+    return all(np.abs(to_rgb(a) - to_rgb(b)).max() < 1.01 / 255 for a, b in parts)
 
 
 def disparity_errors(result: Array, truth: Array) -> dict[str, float]:

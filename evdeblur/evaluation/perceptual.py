@@ -5,8 +5,8 @@ from importlib.resources import files
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
-from evdeblur.data import Array
 from evdeblur.models.pretrained import backbone_features
 from evdeblur.models.state_dicts import read_tensors
 from evdeblur.runtime.devices import true_float32
@@ -36,13 +36,10 @@ class Lpips:
         self.model.to(device).eval()
         self.device = device
 
-    def __call__(self, result: Array, truth: Array) -> float:
-        """(H, W, 3) RGB in [0, 1] each."""
-        if min(result.shape[:2]) < SMALLEST:
+    def __call__(self, result: Tensor, truth: Tensor) -> float:
+        """(3, H, W) RGB in [0, 1] each."""
+        if min(result.shape[1:]) < SMALLEST:
             raise Unavailable(f"LPIPS needs frames of at least {SMALLEST}x{SMALLEST} pixels")
-        pair = (
-            torch.from_numpy(x).float().permute(2, 0, 1)[None].to(self.device)
-            for x in (result, truth)
-        )
+        pair = (x.float()[None].to(self.device) for x in (result, truth))
         with torch.no_grad(), true_float32():
             return float(self.model(*pair, normalize=True))

@@ -25,7 +25,9 @@ def to_image(frame: Tensor) -> Image:
     return quantise(frame.permute(1, 2, 0).nan_to_num().numpy())
 
 
-def side_by_side(blurry: Tensor, grid: Tensor, result: Tensor, truth: Tensor | None) -> Image:
+def side_by_side(
+    blurry: Tensor, grid: Tensor, result: Tensor, truth: Tensor | None = None
+) -> Image:
     """Frames are (3, H, W) and the voxel grid (C, H, W)."""
     panels = {
         "blurry": to_image(blurry),

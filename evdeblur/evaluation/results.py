@@ -12,7 +12,7 @@ import cv2
 import evdeblur
 from evdeblur.data import UserError, has_splits, reading, refuse_newer
 
-from .protocols import Protocol
+from .scorer import Scorer
 from .scores import Scores
 
 FORMAT_VERSION = 2  # 1 had no code, origin, truth or list of files, and another fingerprint
@@ -26,7 +26,7 @@ _UNITS = {
 }
 
 
-def describe_scores(scores: Scores, protocol: Protocol, method: str) -> Results:
+def describe_scores(scores: Scores, scorer: Scorer, method: str) -> Results:
     versions = {"evdeblur": evdeblur.__version__, "python": platform.python_version()}
     for package in ("torch", "numpy", "scikit-image", "lpips"):
         try:
@@ -37,7 +37,8 @@ def describe_scores(scores: Scores, protocol: Protocol, method: str) -> Results:
         "format_version": FORMAT_VERSION,
         "method": method,
         **scores.summary(),
-        "protocol": asdict(protocol),
+        "protocol": asdict(scorer.protocol),
+        "higher_is_better": scorer.higher_is_better,
         "versions": versions | {"opencv": cv2.__version__},
     }
 
@@ -93,5 +94,12 @@ def summarise(results: Results) -> str:
         lines[0] += f"; degraded by {condition}"
     if on_training_data(results):
         lines[1] += " ON TRAINING DATA"
+    if (still := results.get("still", {})).get("left_out"):
+        lines.append(
+            f"  {still['frames']} more frame(s) have nothing to deblur, and are in no method's "
+            f"mean. On those: {format_metric('psnr', still['metrics']['psnr'])}"
+        )
+    elif still.get("frames"):
+        lines.append("  None of these frames has anything to deblur: each equals its truth.")
     lines += [f"  {name.upper()} is missing: {why}" for name, why in results["missing"].items()]
     return "\n".join(lines)

@@ -1,26 +1,55 @@
 """Scoring one image against its truth, under a protocol."""
 
+import inspect
+import math
 from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from evdeblur.data import Array, Image, UserError, quantise, to_rgb
+from evdeblur.data import Image, Kind, UserError, describe_value, to_rgb
 
 from .metrics import SSIM_FORMS, Unavailable, psnr
-from .protocols import Protocol
+from .protocols import Protocol, choose_protocol
+from .settings import OwnMetric, TestSettings
+
+CPU = torch.device("cpu")
+
+_KIND = Kind(
+    "test.metrics",
+    "a function, or a class whose objects are one, that takes the result and the truth as "
+    "(1, 3, H, W) tensors and returns one number",
+    {},
+)
+_TAKEN = ("psnr", "ssim", "lpips", "epe", "constant_epe", "sequence", "frame", "still")
 
 
 class Scorer:
     """Scores pairs of images. `missing` says why a metric could not be computed."""
 
-    def __init__(self, protocol: Protocol) -> None:
+    def __init__(self, protocol: Protocol, device: torch.device = CPU) -> None:
         self.protocol = protocol
+        self.device = CPU if device.type == "mps" else device  # which has no float64
         self.missing: dict[str, str] = {}
-        self.metrics: dict[str, Callable[[Array, Array], float]] = {
+        self.higher_is_better: dict[str, bool] = {}  # of the user's metrics that tell
+        self.metrics: dict[str, Callable[[Tensor, Tensor], float]] = {
             "psnr": psnr,
             "ssim": SSIM_FORMS[protocol.ssim],
         }
+
+    @classmethod
+    def of(cls, settings: TestSettings, device: torch.device, truth: bool = True) -> "Scorer":
+        """With every metric that `settings` asks for, if there is `truth` to score against."""
+        scorer = cls(choose_protocol(settings.protocol, settings.lpips_net), device)
+        if truth and (settings.lpips or settings.lpips_net or settings.lpips_weights):
+            scorer.add_lpips(settings.lpips_weights, device)
+        for metric in settings.metrics if truth else ():
+            scorer.add_own(metric)
+        return scorer
 
     def add_lpips(self, weights: str | None, device: torch.device) -> None:
         from .perceptual import Lpips
@@ -29,6 +58,23 @@ class Scorer:
             self.metrics["lpips"] = Lpips(self.protocol.lpips, weights, device)
         except (UserError, ImportError) as error:
             self.missing["lpips"] = str(error)
+
+    def add_own(self, metric: OwnMetric) -> None:
+        part, options = _KIND.find(metric.name), metric.model_extra or {}
+        takes_images = (
+            inspect.isfunction(part) and len({*_KIND.arguments(metric.name)} - {*options}) > 1
+        )
+        made = partial(part, **options) if takes_images else _KIND.make(metric.name, options)
+        if not callable(made):
+            raise _KIND.misfit(metric.name, f"gave {describe_value(made)}")
+        if isinstance(made, torch.nn.Module):
+            made.to(self.device).eval()
+        label = metric.label or metric.name.rpartition(":")[2]
+        if label.lower() in (*_TAKEN, *map(str.lower, self.metrics)) or label.endswith("_sequence"):
+            raise UserError(f"test.metrics: the name {label} is taken. Give {metric.name} a label.")
+        self.metrics[label] = partial(_own_score, metric.name, made)
+        told = getattr(part if takes_images else made, "higher_is_better", None)
+        self.higher_is_better |= {} if told is None else {label: bool(told)}
 
     def __call__(self, result: Image, truth: Image) -> dict[str, float]:
         pair = [self._prepare(image) for image in (result, truth)]
@@ -40,8 +86,23 @@ class Scorer:
                 self.missing[name] = str(reason)
         return scores
 
-    def _prepare(self, image: Image) -> Array:
-        image = np.ascontiguousarray(to_rgb(image))
-        if self.protocol.rounding == "uint8":
-            return quantise(image) / 255
-        return image.clip(0, 1).astype(np.float64)
+    def _prepare(self, image: Image) -> Tensor:
+        """(3, H, W) float64."""
+        bytes_ = image.dtype == np.uint8 and self.protocol.rounding == "uint8"
+        planes = np.array((image if bytes_ else to_rgb(image)).transpose(2, 0, 1), order="C")
+        tensor = torch.from_numpy(planes).to(self.device).expand(3, -1, -1)
+        if self.protocol.rounding == "none":
+            return tensor.clamp_(0, 1).double()
+        return (tensor if bytes_ else tensor.clamp_(0, 1).mul_(255).round_()).double().div_(255)
+
+
+def _own_score(name: str, metric: Callable[..., Any], result: Tensor, truth: Tensor) -> float:
+    with torch.no_grad():
+        value = metric(result.float()[None], truth.float()[None])
+    if isinstance(value, Tensor | np.ndarray) and math.prod(value.shape) == 1:
+        value = value.item()
+    if not isinstance(value, Real):
+        raise _KIND.misfit(name, f"returned {describe_value(value)}")
+    if not math.isfinite(value):
+        raise Unavailable(f"{name} returned {value}")
+    return float(value)

@@ -2,11 +2,25 @@
 
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
-from evdeblur.data import Settings, Split
+from evdeblur.data import Settings, Split, is_own
 
 from .protocols import PROTOCOLS
+
+
+class OwnMetric(Settings):
+    model_config = ConfigDict(extra="allow")  # the metric's own arguments
+
+    name: str
+    label: str | None = None  # in results and tables; by default the end of its name
+
+    @field_validator("name")
+    @classmethod
+    def _is_own(cls, name: str) -> str:
+        if not is_own(name):
+            raise ValueError(f"name it as file.py:Name or module:Name, not {name!r}")
+        return name
 
 
 class TestSettings(Settings):
@@ -15,6 +29,7 @@ class TestSettings(Settings):
     lpips: bool = False
     lpips_net: Literal["alex", "vgg"] | None = None  # departs from the protocol's
     lpips_weights: str | None = None
+    metrics: tuple[OwnMetric, ...] = ()
     ensemble: bool = False
     tile: int | None = Field(None, ge=64)
     edi_threshold: float = Field(0.2, gt=0)

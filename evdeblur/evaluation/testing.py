@@ -13,6 +13,7 @@ from evdeblur.config import Config, load_config
 from evdeblur.config.idle import refuse_idle_in_test
 from evdeblur.config.loading import parse_overrides
 from evdeblur.data import (
+    PUBLISHED_COUNTS,
     Image,
     Recording,
     UserError,
@@ -32,7 +33,6 @@ from evdeblur.runtime.devices import choose_device, choose_dtype, describe
 from evdeblur.runtime.ranks import World, join_world
 
 from .evaluator import Evaluator
-from .protocols import choose_protocol
 from .results import Results, describe_scores, on_training_data, summarise
 from .scorer import Scorer
 from .storing import staging, store_results
@@ -60,8 +60,8 @@ def _is_bundled(checkpoint: Checkpoint) -> bool:
 def named_parts(file: str | None, overrides: Iterable[str], config: Config) -> list[str]:
     """The user's own parts that the user, and not the checkpoint, named."""
     given = parse_overrides(overrides)
-    sections = ("model", "events", "data")
-    return config.own_parts(*(s for s in sections if file or "name" in (given.get(s) or {})))
+    keys = {"model": "name", "events": "name", "data": "name", "test": "metrics"}
+    return config.own_parts(*(s for s in keys if file or keys[s] in (given.get(s) or {})))
 
 
 def test(
@@ -100,23 +100,22 @@ def _test(
     stage = staging(folder, ["pictures"] * bool(settings.pictures) + ["predictions"] * saves)
     mine = world.together(lambda: stack.enter_context(stage) if world.is_main else folder)
     staged = world.gather(mine)[0]
-    scorer = Scorer(choose_protocol(settings.protocol, settings.lpips_net))
-    if recordings[0].sharp and (settings.lpips or settings.lpips_net or settings.lpips_weights):
-        scorer.add_lpips(settings.lpips_weights, world.device)
+    scorer = world.together(lambda: Scorer.of(settings, world.device, bool(recordings[0].sharp)))
 
     def show(frame: str, kind: str, picture: Image) -> None:
         write_image(staged / "pictures" / f"{frame.replace('/', '-')}-{kind}.png", picture)
 
     frames_folder = staged / "predictions" if saves else None
+    published = config.data.name in PUBLISHED_COUNTS
     scores = Evaluator(
-        method, scorer, world, settings.pictures, show, frames_folder, settings.flat
+        method, scorer, world, settings.pictures, show, frames_folder, settings.flat, published
     ).run(recordings)
 
     marks = [frame.mark for frame in scores.frames]
     name = subject if isinstance(subject, str) else config.model["name"]
-    results: Results = describe_scores(scores, scorer.protocol, name) | {
+    results: Results = describe_scores(scores, scorer, name) | {
         "dataset": describe_dataset(config.data, settings.split, recordings)
-        | {"truth": truth_of(marks)},
+        | {"truth": truth_of([frame.mark for frame in scores.counted])},
         "code": code_of(own_sources(config, training=False)),
         "options": method.options(),
         "seconds_per_frame": median(frame.seconds for frame in scores.frames),
@@ -182,7 +181,7 @@ def saves_frames(recordings: list[Recording], config: Config) -> bool:
 
 def method_for(config: Config, subject: Checkpoint | str, trust: Trust, world: World) -> Method:
     if isinstance(subject, Checkpoint):
-        subject.require_trust(config.own_parts("model", "events", "data"), trust)
+        subject.require_trust(config.own_parts("model", "events", "data", "test"), trust)
         precision = "float32" if config.precision == "auto" else config.precision
         return Network(
             subject.model(trust),

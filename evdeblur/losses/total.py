@@ -49,7 +49,15 @@ class Loss(nn.Module):
         """Each term unweighted, and their weighted sum as "total"."""
         values = []
         for term, module in zip(self.wanted, self.terms, strict=True):
-            value = module(out, batch)
+            try:
+                value = module(out, batch)
+            except KeyError as error:
+                if error.args not in (("sharp",), ("disparity",)) or error.args[0] in batch:
+                    raise
+                raise UserError(
+                    f"The loss term {term.name} needs {error}, which is truth that the training "
+                    "data lacks, in some recordings or in all. Add it, or drop that term."
+                ) from error
             if not isinstance(value, Tensor) or value.numel() != 1:
                 raise _KIND.misfit(term.name, f"returned {describe_value(value)}")
             values.append(value.reshape(()).float())

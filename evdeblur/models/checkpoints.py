@@ -34,6 +34,7 @@ _NOT_STORED: dict[str, Any] = {
     "output": True,
     "device": True,
     "precision": True,
+    "data": {"cache"},
     "train": {"workers", "save_every", "log_every", "timeout"},
 }
 
@@ -133,7 +134,7 @@ def read_checkpoint(name: str | Path, config: Config | None = None) -> Checkpoin
         if path.is_dir():
             hint = f"Name a file in it, such as {path / 'last.safetensors'}."
         raise UserError(f"There is no checkpoint file {path}. {hint}")
-    named = tuple(config.own_parts("model", "events", "data")) if config else ()
+    named = tuple(config.own_parts("model", "events", "data", "test")) if config else ()
     if path.suffix not in (".pth", ".pt", ".ckpt", ".bin", ".tar"):
         with reading(path, "safetensors"), safetensors.safe_open(path, "pt") as file:
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118

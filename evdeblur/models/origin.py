@@ -49,6 +49,7 @@ def _project() -> Code:
 def own_sources(config: Config, training: bool) -> dict[str, dict[str, bytes]]:
     parts = {section: config.own_parts(section) for section in ("model", "events", "data")}
     parts["loss"] = [term.name for term in config.loss.terms if training]
+    parts["metrics"] = [] if training else config.own_parts("test")
     return {section: data.source_files(names) for section, names in parts.items() if names}
 
 

@@ -109,6 +109,11 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def ranks_here() -> int:
+    """Under torchrun, the processes of this node."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
 def memory_budget(device: torch.device) -> int:
     """The bytes that inference may plan on: most of a GPU's free memory, or half of the host's."""
     if device.type == "cuda":

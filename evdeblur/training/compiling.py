@@ -13,7 +13,7 @@ from evdeblur.data import UserError
 from evdeblur.runtime.devices import is_out_of_memory
 from evdeblur.runtime.ranks import World
 
-Wish = bool | Literal["auto"]
+Wish = bool | Literal["auto", "graphs"]
 
 
 def can_compile(device: torch.device) -> bool:
@@ -31,10 +31,13 @@ class Compiler:
 
     def __init__(self, model: nn.Module, wish: Wish, world: World) -> None:
         self.model, self.wish, self.world = model, wish, world
-        self.compiled = torch.compile(model.__call__, dynamic=False) if wish else None
+        mode = "reduce-overhead" if wish == "graphs" else None  # which records CUDA graphs
+        self.compiled = torch.compile(model.__call__, dynamic=False, mode=mode) if wish else None
         self.tried: set[tuple[int, ...]] = set()
 
     def __call__(self, frames: Tensor, events: Tensor) -> Any:
+        if self.wish == "graphs":  # the last call's results may now be overwritten
+            torch.compiler.cudagraph_mark_step_begin()
         return (self.compiled or self.model)(frames, events)
 
     def prepare(self, shape: tuple[int, ...], loss: Callable[[], Tensor]) -> None:
@@ -53,7 +56,7 @@ class Compiler:
             return
         if "Python.h" in problem or "CalledProcessError" in problem:
             problem += " Triton needs a C compiler and Python's headers (python3-dev)."
-        if self.wish is True:
+        if self.wish != "auto":
             raise UserError(f"Compiling failed: {problem} Set train.compile=auto or false.")
         self.world.say(f"Compiling failed, so training goes on without it: {problem}")
         self.compiled = None
@@ -66,7 +69,7 @@ class Compiler:
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
                 torch.autograd.grad(loss(), learning, allow_unused=True)
         except Exception as error:  # a fault of the model's own comes again when it runs eagerly
-            if self.wish is True and (isinstance(error, UserError) or is_out_of_memory(error)):
+            if self.wish != "auto" and (isinstance(error, UserError) or is_out_of_memory(error)):
                 raise
             said = " ".join(str(error).split("\n\nSet TORCH")[0].split())
             return f"{type(error).__name__}: {said[:400].rstrip('.')}."

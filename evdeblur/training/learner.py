@@ -131,6 +131,9 @@ class Learner:
             ):
                 terms = self._forward(self.parallel or self.objective, part)
                 (terms["total"] * (self.scaler.scale / len(parts))).backward()
+            if self.compiler.wish == "graphs" and number == 1 < len(parts):
+                for p in self.parameters:  # these lie in the graph's memory, which is used again
+                    p.grad = None if p.grad is None else p.grad.clone()
             values.append(torch.stack([value.detach().float() for value in terms.values()]))
         means = torch.stack(values).mean(0) / self.world.size
         if self.parallel:

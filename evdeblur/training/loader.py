@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from evdeblur.data import ClipKey, Clips, UserError
 from evdeblur.losses.outputs import Batch
-from evdeblur.runtime.devices import cpu_count
+from evdeblur.runtime.devices import cpu_count, ranks_here
 
 STOP_SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGINT", "SIGUSR1") if hasattr(signal, n)]
 
@@ -57,9 +57,9 @@ def _start_worker(_number: int) -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def default_workers(device: torch.device, ranks_here: int) -> int:
+def default_workers(device: torch.device) -> int:
     """None when the model itself needs the cores."""
-    return 0 if device.type == "cpu" else max(min(cpu_count() // ranks_here - 1, 12), 1)
+    return 0 if device.type == "cpu" else max(min(cpu_count() // ranks_here() - 1, 12), 1)
 
 
 @contextmanager

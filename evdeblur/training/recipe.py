@@ -13,7 +13,7 @@ _FREE: dict[str, Any] = {
     "output": True,
     "device": True,
     "test": True,
-    "data": {"root", "calibration", "allow_misfit"},
+    "data": {"root", "calibration", "allow_misfit", "cache"},
     "loss": {"vgg_weights"},
     "train": {
         "steps", "epochs", "accumulate", "save_every", "validate_every", "log_every", "max_skipped",

@@ -2,7 +2,6 @@
 
 import gc
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,13 +24,12 @@ from evdeblur.data import (
     Window,
     load_split,
 )
-from evdeblur.evaluation.protocols import choose_protocol
 from evdeblur.evaluation.scorer import Scorer
 from evdeblur.evaluation.testing import method_for, saves_frames
 from evdeblur.inference.method import Method
 from evdeblur.losses.outputs import Batch
 from evdeblur.models.checkpoints import read_checkpoint
-from evdeblur.runtime.devices import choose_dtype, cpu_count, peak_memory, synchronise
+from evdeblur.runtime.devices import choose_dtype, cpu_count, peak_memory, ranks_here, synchronise
 from evdeblur.runtime.ranks import World
 
 from .forecast import Forecast
@@ -102,7 +100,7 @@ class _Timed(Trainer):
         peaks = [peak for peak in world.gather(peak_memory(world.device)) if peak is not None]
         save = self._time(self._save) + self._time(lambda: self._show_sample(self.sample))
 
-        on_gpu, here = world.device.type == "cuda", int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        on_gpu, here = world.device.type == "cuda", ranks_here()
         self.forecast = Forecast(
             train=train,
             steps=plan.steps,
@@ -182,9 +180,7 @@ def _try_the_test(run: Trainer) -> tuple[float, str]:
 
     weights = world.together(lambda: read_checkpoint(run.folder.path / "last.safetensors", config))
     method = world.together(lambda: method_for(config, weights, None, world))
-    scorer = Scorer(choose_protocol(settings.protocol, settings.lpips_net))
-    if recordings[0].sharp and (settings.lpips or settings.lpips_net or settings.lpips_weights):
-        scorer.add_lpips(settings.lpips_weights, world.device)
+    scorer = Scorer.of(settings, world.device, bool(recordings[0].sharp))
     seconds = _time_scoring(method, scorer, recordings, world)
     if tile := method.options()["tile"]:
         world.say(f"The test will run its frames in overlapping tiles of {tile} px.")
@@ -195,8 +191,9 @@ class _Readings(Clips):
     """A sample reads all that scoring its frame would, and keeps nothing of it."""
 
     def __getitem__(self, key: ClipKey) -> Batch:
-        recording, index = self.locate(key.number)
-        Inputs(recording, self.encoding).events(index, Window(0, 0, *self.crop))
+        which, index = self.locate(key.number)
+        recording = self.recordings[which]
+        Inputs(recording, self.encoding).events(index, Window(0, 0, *(self.crop or recording.size)))
         recording.frame(index)
         if recording.sharp:
             recording.truth(index, self.outputs)

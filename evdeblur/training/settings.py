@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from evdeblur.data import Augmentation, Count, Settings, Weight
+from evdeblur.data.sampling.order import Pool
 
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[
@@ -20,6 +21,7 @@ class TrainSettings(Settings):
     crop: Size = (256, 256)
     clip_lengths: tuple[Count, ...] = ()  # steps take these in turn; the model's own if empty
     augment: Augmentation = Augmentation()
+    pool: Pool | None = None  # of simulated scenes
 
     optimizer: Literal["adam", "adamw", "muon"] = "adam"
     lr: float = Field(1e-4, gt=0)
@@ -41,7 +43,7 @@ class TrainSettings(Settings):
     log_every: Count = 20
     max_skipped: Count = 20  # non-finite steps in a row that stop the run
     workers: int | None = Field(None, ge=0)
-    compile: bool | Literal["auto"] = "auto"
+    compile: bool | Literal["auto", "graphs"] = "auto"
     checkpoint_activations: bool = False
     deterministic: bool = False
     timeout: Count = 3600  # seconds that a rank waits for the others

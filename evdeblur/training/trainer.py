@@ -2,10 +2,11 @@
 
 import os
 import random
+import shutil
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from evdeblur.runtime.devices import choose_device, describe, is_out_of_memory
 from evdeblur.runtime.gpus import unusable_gpu
 from evdeblur.runtime.ranks import World, join_world
 
+from .caching import use_cache
 from .compiling import can_compile
 from .learner import Learner
 from .loader import StopRequest, default_workers, load_batches
@@ -106,15 +108,26 @@ class Trainer:
         if state is None:
             self._save()  # records the recipe, and finds an unwritable folder before any work
 
-        ranks_here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        self.workers = (
-            default_workers(world.device, ranks_here) if train.workers is None else train.workers
-        )
+        self._set_up_cache()
+        self.workers = default_workers(world.device) if train.workers is None else train.workers
         keys = self.plan.order.batches(steps, world.rank, world.size, train.accumulate)
         batches = self.stack.enter_context(
             load_batches(self.plan.clips, keys, self.workers, world.device)
         )
         return self._loop(batches)
+
+    def _set_up_cache(self) -> None:
+        world, clips, pool = self.world, self.plan.clips, self.folder.path / ".pool"
+        if self.config.train.pool:  # in files, so that all workers and ranks share it
+            empty = partial(shutil.rmtree, pool, ignore_errors=True)
+            world.on_main(lambda: (empty(), pool.mkdir(), self.stack.callback(empty)))
+            clips.cache = clips.cache_in(pool, durable=False)
+            return
+        reads = (self.plan.steps - self.step) * self.config.train.batch * self.traits.clip_length
+        if self.config.data.cache != "auto" or reads >= len(clips):
+            world.together(
+                lambda: use_cache(clips, self.config.data, world.say, lambda: self.stop.signal)
+            )
 
     def _refuse_unmeant_cpu(self) -> None:
         fell_back = self.config.device == "auto" and self.world.device.type == "cpu"
@@ -165,6 +178,10 @@ class Trainer:
                 f"These parameters got no gradient, so they do not learn: {some(idle, 12)}. "
                 'Return their result in out["stages"], or use it in a loss term.'
             )
+        if (cache := self.plan.clips.cache) and self.world.is_main:
+            for number in self.plan.order.spent(self.step):
+                with suppress(OSError):
+                    cache.path(*self.plan.clips.locate(number)).unlink()
         self.step += 1
         return sound[0]
 
@@ -213,6 +230,8 @@ class Trainer:
             torch.use_deterministic_algorithms(True)
         torch.backends.cudnn.benchmark = not train.deterministic
         compiled = train.compile
+        if compiled == "graphs" and world.device.type != "cuda":
+            raise UserError("train.compile=graphs needs a CUDA GPU. Set it to auto, true or false.")
         if compiled == "auto":
             able = all(world.gather(can_compile(world.device)))
             compiled = "auto" if able and self.plan.steps >= LONG_RUN else False
@@ -233,7 +252,7 @@ class Trainer:
         )
         if loss.frozen:
             world.say(f"The parameters of {some(loss.frozen)} stay fixed: only the model learns.")
-        if self.plan.clips.outputs < self.traits.output_frames:
+        if 0 < self.plan.clips.outputs < self.traits.output_frames:
             world.say("This data has only the middle sharp frame, so only that one is trained.")
 
     def _first_model(self, fresh: bool) -> torch.nn.Module:
@@ -265,10 +284,9 @@ class Trainer:
             )
             with self.learner.for_use() as model, torch.no_grad():
                 result = model(frames, events)["frames"]
-            blurry, grid, sharp, truth = (
-                x[0, x.shape[1] // 2].cpu() for x in (frames, events, result, batch["sharp"])
-            )
-            self.logger.picture("train/sample", side_by_side(blurry, grid, sharp, truth), self.step)
+            shown = [frames, events, result, *([batch["sharp"]] if "sharp" in batch else [])]
+            picture = side_by_side(*(x[0, x.shape[1] // 2].cpu() for x in shown))
+            self.logger.picture("train/sample", picture, self.step)
 
     def _score(self) -> None:
         """If a signal cuts this short, the saved state has the next job do it again."""

@@ -46,7 +46,7 @@ class Validator:
     ) -> None:
         self.config, self.plan, self.world = config, plan, world
         self.stop, self.logger = stop, logger
-        self.scorer = Scorer(choose_protocol(config.test.protocol))
+        self.scorer = Scorer(choose_protocol(config.test.protocol), world.device)
         self.baselines: dict[str, float | str] = {}
         self.interrupted = False  # the same on all ranks
 
