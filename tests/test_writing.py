@@ -19,7 +19,7 @@ WRITERS = {
     "score": ["score", "a/frames", "a", "-o", "out"],
     "table": ["table", "table.yaml", "-o", "out"],
     "sweep": ["sweep", "drop=0,1", "--method", "blurry", *SCENES, "-o", "out"],
-    "figure": ["figure", "a=a/frames/000000.png", "--truth", "a/sharp/000000.png", "-o", "out/f.png"],
+    "figure": ["figure", "a=a/frames/000000.png", "--truth", "a/sharp/000000.png", "-oout/f.png"],
     "simulate": ["simulate", "film", "--average", "3", "-o", "out"],
     "simulate real": ["simulate", "a", "--real-events", "--average", "3", "-o", "out"],
     "prepare": ["prepare", "mvsec", "download", "-o", "out"],
@@ -97,7 +97,7 @@ def test_a_stored_record_still_names_its_job(cli):
 @pytest.mark.parametrize(
     "command",
     [
-        [*WRITERS["simulate"], "--skip=1", "--interpolate=2", "--noise=1", "--latency=.1", "--leak=1"],
+        [*WRITERS["simulate"], "--skip=1", "--interpolate=2", "--noise=1", "--latency=.1"],
         ["simulate", "slow", "--real-events", "--average=3", "--interpolate=1", "-o", "out"],
     ],
     ids=["simulate", "simulate real"],

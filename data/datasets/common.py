@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..corrections import applied_to, correct, uncorrected
 from ..errors import UserError, reading
+from ..events.stores import IntervalFiles
 from ..io.files import contents, list_folders, some
 from ..io.images import Array
+from ..recording import Recording
 
 
 def descend(root: Path, *wanted: str) -> Path:
@@ -56,5 +60,13 @@ def read_arrays(path: Path) -> dict[str, Array]:
         return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
 
 
-def describe_arrays(arrays: dict[str, Array]) -> str:
-    return some([f"{name or 'one array'} {a.shape} {a.dtype}" for name, a in arrays.items()])
+def gapless(recording: Recording) -> Recording:
+    """With interval files end to end. Stored fingerprints are of this form."""
+    raw = uncorrected(recording)
+    files = raw.events
+    if not isinstance(files, IntervalFiles) or not files.starts:
+        return recording
+    each = len(files.paths) // len(recording)
+    exposures = [(k * each, (k + 1) * each) for k in range(len(recording))]
+    raw = replace(raw, events=replace(files, starts=()), exposures=exposures)
+    return correct(raw, applied_to(recording).calibration)

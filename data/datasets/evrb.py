@@ -2,20 +2,22 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, field_validator
 
 from ..errors import UserError
-from ..events.arrays import FIELDS, Events
+from ..events.arrays import FIELDS, Events, Time
 from ..events.stores import IntervalFiles
+from ..formats.containers import describe_arrays
 from ..io.files import contents, partners, subfolder
 from ..io.images import IMAGE_SUFFIXES, Array, image_files
 from ..io.lazy import Lazy
 from ..recording import Recording, from_files
 from ..settings import Settings
-from .common import by_number, descend, describe_arrays, read_arrays, sequence_folders, without_gaps
+from .common import by_number, descend, read_arrays, sequence_folders, without_gaps
 
 _NUMPY = (".npz", ".npy")
 
@@ -74,7 +76,18 @@ def _sequence(folder: Path, name: str, settings: EvrbSettings) -> Recording:
         paths = partners(frames, _folder(folder, settings, "voxel_folder"), _NUMPY)
         return replace(recording, grids=Lazy(partial(_read_grid, settings), paths))
     paths = partners(frames, _folder(folder, settings, "event_folder"), _NUMPY)
-    return replace(recording, events=IntervalFiles(paths, partial(_read_events, settings)))
+    read = partial(_read_events, settings)
+    period = _period([read(path).span() for path in paths[:3]])
+    starts = [k * period for k in range(len(paths))]
+    exposures = [(start, start + 1) for start in starts]
+    return replace(recording, events=IntervalFiles(paths, read, starts), exposures=exposures)
+
+
+def _period(spans: list[tuple[Time, Time] | None]) -> float:
+    """From one frame to the next, in exposures, as their events' times show it; or else 2."""
+    pairs = [(a, b) for a, b in pairwise(spans) if a and b and a[0] < a[1] <= b[0]]
+    periods = [(b[0] - a[0]) / (a[1] - a[0]) for a, b in pairs]
+    return round(min(periods, default=2) * 64) / 64  # which keeps the exposures exact
 
 
 def _read_grid(settings: EvrbSettings, path: Path) -> Array:

@@ -1,6 +1,7 @@
 """HighREV: REFID's 11+1 release, and the NTIRE single-image release."""
 
 import itertools
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +9,13 @@ from pathlib import Path
 from ..errors import UserError
 from ..events.arrays import Events
 from ..events.stores import IntervalFiles
+from ..formats.containers import describe_arrays
 from ..io.files import child, list_files, partners, some, subfolder
 from ..io.images import IMAGE_SUFFIXES, image_files
 from ..recording import Recording, from_files
 from .common import (
     by_number,
     descend,
-    describe_arrays,
     pick,
     read_arrays,
     sequence_folders,
@@ -94,21 +95,19 @@ def _ntire(folder: Path) -> list[Recording]:
     sequences = defaultdict(list)
     for path in frames:
         sequences[path.stem.rpartition("_")[0]].append(path)
-    return [
-        from_files(
-            name,
-            paths,
-            [(k * used, (k + 1) * used) for k in range(len(paths))],
-            IntervalFiles(
-                [
-                    f
-                    for p in paths
-                    for f in pick(parts[p.stem], numbers, event / f"{p.stem}_*")[:-1]
-                ],
-                read_events,
-            ),
-            [[sharp[path]] for path in paths] if sharp else None,
-            provenance={"release": "NTIRE single-image"},
-        )
-        for name, paths in sequences.items()
-    ]
+    found = []
+    for name, paths in sequences.items():
+        files = [f for p in paths for f in pick(parts[p.stem], numbers, event / f"{p.stem}_*")[:-1]]
+        starts = _starts(paths, len(numbers))
+        events = IntervalFiles(files, read_events, [s + k for s in starts for k in range(used)])
+        truths = [[sharp[path]] for path in paths] if sharp else None
+        exposures, release = [(s, s + used) for s in starts], {"release": "NTIRE single-image"}
+        found.append(from_files(name, paths, exposures, events, truths, release))
+    return found
+
+
+def _starts(frames: list[Path], parts: int) -> list[int]:
+    """In intervals between sharp frames, which the names count. Else one frame is skipped."""
+    numbers = [int(re.sub(r"\D", "", path.stem.rpartition("_")[2]) or 0) for path in frames]
+    steps = (b - a if b - a >= parts else parts + 1 for a, b in itertools.pairwise(numbers))
+    return list(itertools.accumulate(steps, initial=0))

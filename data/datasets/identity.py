@@ -11,6 +11,7 @@ from tqdm import tqdm
 from ..io.images import Array, Image, quantise, to_rgb
 from ..recording import Recording
 from .catalog import DataSettings, Split
+from .common import gapless
 
 MOST_PIXELS = 60_000_000  # that are read of a split; a larger one is sampled evenly
 MOST_FRAMES = 512
@@ -68,7 +69,7 @@ def fingerprint(recordings: Sequence[Recording], settings: DataSettings, split: 
     if settings.name == "simulated" and split == "train":  # all follows from the settings
         scenes = settings.simulated.model_dump(exclude_defaults=True)
         return digest([sorted(scenes.items()), recordings[0].provenance])
-    return digest(_content(recordings))
+    return digest(_content([*map(gapless, recordings)]))
 
 
 def _content(recordings: Sequence[Recording]) -> Iterator[object]:

@@ -1,6 +1,7 @@
 """Ways to read a window of events without holding a whole recording in memory."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -108,22 +109,25 @@ class IntervalFiles:
     """One file of events for each interval between sharp frames, whose times are not stored.
 
     The clock counts intervals: file k spans k to k + 1, from its first event to its last.
+    Where there are gaps between files, `starts` has each one's start in place of k.
     """
 
     paths: Sequence[Path | None]  # None for an interval that no exposure needs
     read: Callable[[Path], Events]
+    starts: Sequence[float] = ()
 
     def between(self, start: Time, end: Time) -> Events:
         parts, count = [], 0
-        for k in range(max(math.floor(start), 0), min(math.ceil(end), len(self.paths))):
+        starts = self.starts or range(len(self.paths))
+        for k in range(bisect_right(starts, start - 1), bisect_left(starts, end)):
             path = self.paths[k]
             if path is not None and len(events := self.read(path).sorted()):
                 count += len(events)
                 check_event_count(count, path.parent)
                 elapsed = events.t - events.t[0]
                 share = elapsed / elapsed[-1] if elapsed[-1] else elapsed + 0.5
-                parts.append(replace(events, t=k + share * (1 - 1e-9)))
+                parts.append(replace(events, t=starts[k] + share * (1 - 1e-9)))
         return Events.join(parts).between(start, end)
 
     def span(self) -> tuple[Time, Time]:
-        return 0, len(self.paths)
+        return 0, self.starts[-1] + 1 if self.starts else len(self.paths)

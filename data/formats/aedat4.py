@@ -6,18 +6,19 @@ from pathlib import Path
 from ..errors import UserError, reading
 from ..events.intake import Columns, take_in
 from ..io.scratch import StoredImages
-from .contents import CameraOptions, Contents, Exposure, import_extra
+from .containers import choose, choose_frames
+from .contents import TOPICS, CameraOptions, Contents, Exposure, import_extra
 
 
-def read_aedat4(path: Path, _options: CameraOptions) -> Contents:
+def read_aedat4(path: Path, options: CameraOptions) -> Contents:
     faery, frames = import_extra("faery", "cameras", path), StoredImages()
     exposures: list[Exposure] = []
 
     def packets() -> Iterator[Columns]:
         for track, packet in decoder:
-            if track.data_type == "events":
+            if track.id == events_id:
                 yield packet["t"], packet["x"], packet["y"], packet["on"]
-            elif track.data_type == "frame":
+            elif track.id == frames_id:
                 frames.append(packet.pixels, path)
                 start, end = packet.exposure_start_t, packet.exposure_end_t
                 exposures.append((start, end) if end > start else (packet.t, packet.t))
@@ -29,9 +30,15 @@ def read_aedat4(path: Path, _options: CameraOptions) -> Contents:
                 "Convert it to AEDAT4 with iniVation's DV software."
             )
     with reading(path, "AEDAT4"), faery.aedat.Decoder(path) as decoder:
-        kinds = [track.data_type for track in decoder.tracks()]
-        if kinds.count("events") != 1 or kinds.count("frame") > 1:
-            raise UserError(f"{path} must hold one camera, but its streams are {kinds}.")
-        size = decoder.tracks()[kinds.index("events")].dimensions
-        events = take_in(packets(), path)
-    return Contents(events, size and size[::-1], frames, exposures=exposures, seconds=1e-6)
+        streams, images = (
+            {f"{kind}-{track.id}": track for track in decoder.tracks() if track.data_type == kind}
+            for kind in ("events", "frame")
+        )
+        stream = None
+        if options.events in (None, path):
+            stream = streams.get(choose(streams, options.event_topic, path, "--event-topic"))
+        image = images.get(choose_frames(images, path, options, ""))
+        events_id, frames_id = (track and track.id for track in (stream, image))
+        size, events = stream and stream.dimensions, take_in(packets(), path)
+    found = stream and events, size and size[::-1], frames
+    return Contents(*found, exposures=exposures, seconds=1e-6, options=TOPICS)

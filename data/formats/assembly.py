@@ -3,10 +3,12 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
 from ..errors import UserError
+from ..events.stores import BlockEvents
 from ..io.files import by_stem, contents, natural_key, some
 from ..io.images import IMAGE_SUFFIXES, image_files
 from ..io.lazy import Lazy
@@ -15,92 +17,106 @@ from ..recording import Recording, from_files
 from .contents import CameraOptions, Contents, Exposure
 from .exposure_table import Row, read_exposure_table
 from .hdf5 import Hdf5Events
-from .layouts import is_container, layout_of
+from .layouts import Layout, is_container, layout_of, only_one
 from .plain import read_metadata, truth_in
-from .readers import is_bag, read
+from .readers import ARRAY_FILES, HDF5, is_bag, read, read_time_arrays
 from .text import parse_time
+from .triggers import read_trigger_table
+from .video import VIDEO_SUFFIXES
 
 
 def assemble(path: Path, options: CameraOptions) -> tuple[Recording, frozenset[str]]:
     """The recording as its files have it, and the options that a reader heeded."""
     if not path.exists():
         raise UserError(f"{path} does not exist.")
-    layout, folder = layout_of(path), path.parent if is_container(path) else path
-    opened: dict[Path, Contents] = {}
-
-    def load(source: Path) -> Contents:
-        if source not in opened:
-            # What this project wrote is in time order, so it can be opened without a pass over it.
-            ours = source == folder / "events.h5" and read_metadata(folder)
-            opened[source] = Contents(Hdf5Events.find(source)) if ours else read(source, options)
-        return opened[source]
-
-    if (events_at := options.events or layout.events) is None:
-        raise _lacks(path, "events.npz (or .npy, .h5, .mat, .txt, .csv, events/)", "--events")
-    if (found := load(events_at)).events is None:
-        raise UserError(
-            f"{events_at} holds no events. Name the recording's folder, or give --events."
-        )
-    # A camera's own frames come before any that lie beside its file.
-    own = [
-        source
-        for source in (layout.events, events_at)
-        if source and (source == events_at or is_container(path)) and len(load(source).frames)
-    ]
-    prefer = own[:1] if is_container(path) or layout.frames is None else []
-    if (frames_at := options.frames or next(iter(prefer), layout.frames)) is None:
-        raise _lacks(path, "frames/", "--frames")
-    in_files = frames_at.is_dir() and not is_bag(frames_at)
-    shown = Contents() if in_files else load(frames_at)
-    if not in_files and not len(shown.frames):
-        raise UserError(f"{frames_at} holds no frames.")
-    paths = (
-        image_files(frames_at)
-        if in_files
-        else [frames_at / f"{k:06d}.png" for k in range(len(shown.frames))]
-    )
-
-    tables = [options.exposures] if options.exposures else layout.times
-    if shown.exposures and shown.events is not None and not options.exposures:
-        tables = []
-    seconds = found.seconds
-    if tables:
-        order, exposures = _paired(paths, _rows(tables, options.timestamp), tables[0])
+    layout, folder = layout_of(path, options), path.parent if is_container(path) else path
+    frames_at, found, shown = _sources(path, layout, options)
+    if len(shown.frames):
+        paths = [frames_at / f"{k:06d}.png" for k in range(len(shown.frames))]
     else:
-        stated = (
-            shown if shown.events is not None or not (found.exposures or found.pulses) else found
-        )
-        exposures, seconds = (
-            _stated(stated if stated.exposures else found, paths),
-            stated.seconds or seconds,
-        )
-        if not exposures:
+        paths = image_files(frames_at)
+
+    # A camera's own times come before a table beside its file; a video's come last.
+    from_camera = len(shown.frames) > 0 and frames_at.suffix.lower() not in VIDEO_SUFFIXES
+    own = shown.exposures and (from_camera or not (found.exposures or found.pulses))
+    timed, seconds = shown if own else found, found.seconds
+    if layout.times and (options.exposures or not (from_camera and own)):
+        timed, rows = _read_times(layout.times, options, len(paths))
+        order, exposures = _paired(paths, rows, layout.times[0])
+    else:
+        stated, seconds = _stated(timed, paths), timed.seconds or seconds
+        if not (stated or found.stretched):
             raise _lacks(path, "exposures.csv", "--exposures")
-        order = sorted(range(len(paths)), key=lambda k: exposures[k])
-        exposures = sorted(exposures)
-    if (
-        len({end > start for start, end in exposures}) > 1
-    ):  # some have no length, so none is trusted
+        order, exposures = (
+            sorted(range(len(paths)), key=lambda k: stated[k : k + 1]),
+            sorted(stated),
+        )
+    lengths = {end > start for start, end in exposures}
+    if found.stretched and lengths != {True}:  # the gaps are unknown
+        exposures = [(2 * k, 2 * k + 1) for k in range(len(order))]
+    elif len(lengths) > 1:  # some have no length, so none is trusted
         exposures = [(start + (end - start) / 2,) * 2 for start, end in exposures]
-    paths = [paths[k] for k in order]
+    events = found.stretched(exposures) if found.stretched else found.events
+    spare, paths = [frame.name for frame in paths[len(order) :]], [paths[k] for k in order]
 
     name = path.stem if is_container(path) else Path(os.path.abspath(folder)).name
-    if in_files:
-        recording = from_files(name, paths, exposures, found.events)
-    else:
+    if len(shown.frames):
         check_size(size := shown.frames[0].shape[:2], frames_at)
         frames = Lazy(shown.frames.__getitem__, order)
-        recording = Recording(name, [p.stem for p in paths], size, frames, exposures, found.events)
+        recording = Recording(name, [p.stem for p in paths], size, frames, exposures, events)
+    else:
+        recording = from_files(name, paths, exposures, events)
     if len(shown.sharp):
         if len(shown.sharp) != len(paths):
             raise UserError(
                 f"{frames_at} has {len(paths)} frames, but {len(shown.sharp)} sharp ones."
             )
         recording = replace(recording, sharp=[Lazy(shown.sharp.__getitem__, [k]) for k in order])
-    elif shown.events is None or not is_container(path):
+    elif not (from_camera and is_container(path)):
         recording = replace(recording, **truth_in(folder, paths))
-    heeded = frozenset().union(*(source.options for source in opened.values()))
-    return replace(recording, sensor=found.sensor, seconds=seconds), heeded
+    notes = (f"Left out, since the table of times ends before them: {some(spare)}.",) * bool(spare)
+    sensor = _sensor(found, recording.size)
+    heeded = found.options | shown.options | timed.options
+    return replace(recording, sensor=sensor, seconds=seconds, notes=notes), heeded
+
+
+def _sources(path: Path, layout: Layout, options: CameraOptions) -> tuple[Path, Contents, Contents]:
+    """Where the frames are, what the events' file holds, and what any file of frames holds."""
+    if (events_at := layout.events) is None:
+        raise _lacks(path, "events.npz (or .npy, .h5, .mat, .txt, .csv, events/)", "--events")
+    # A camera's own frames come before any that lie beside its file.
+    frames_at = options.frames if is_container(path) else only_one(layout.frames, "--frames")
+    options = options.model_copy(update={"events": events_at, "frames": frames_at})
+
+    @cache
+    def load(source: Path) -> Contents:
+        # What this project wrote is in time order, so it can be opened without a pass over it.
+        if source.name == "events.h5" and read_metadata(source.parent):
+            return Contents(Hdf5Events.find(source))
+        return read(source, options)
+
+    if load(events_at).events is None:
+        raise UserError(
+            f"{events_at} holds no events. Name the recording's folder, or give --events."
+        )
+    own = (file for file in (path, events_at) if is_container(file) and len(load(file).frames))
+    if not (frames_at := frames_at or next(own, None) or only_one(layout.frames, "--frames")):
+        raise _lacks(path, "frames/", "--frames")
+    if frames_at.is_dir() and not is_bag(frames_at):
+        return frames_at, load(events_at), Contents()
+    if not len(load(frames_at).frames):
+        raise UserError(f"{frames_at} holds no frames.")
+    return frames_at, load(events_at), load(frames_at)
+
+
+def _sensor(found: Contents, frame: tuple[int, int]) -> tuple[int, int] | None:
+    """Some tools store the largest y and x as the size."""
+    if found.sensor in (None, frame) or not isinstance(events := found.events, BlockEvents):
+        return found.sensor
+    assert found.sensor is not None
+    larger = found.sensor[0] + 1, found.sensor[1] + 1
+    reached = tuple(events.high[::-1]) == found.sensor
+    return larger if reached and (larger == frame or min(events.low) == 0) else found.sensor
 
 
 def _lacks(path: Path, what: str, flag: str) -> UserError:
@@ -110,6 +126,20 @@ def _lacks(path: Path, what: str, flag: str) -> UserError:
         f"{path} is not a recording: it lacks {what}. It holds: {contents(path)}. Add that, or "
         f"give {flag}."
     )
+
+
+def _read_times(
+    tables: list[Path], options: CameraOptions, count: int
+) -> tuple[Contents, list[Row]]:
+    if tables[0].suffix.lower() in (*ARRAY_FILES, *HDF5):
+        found = read_time_arrays(tables[0], options, count)
+    elif triggers := read_trigger_table(tables[0]):
+        found = triggers.add_to(Contents(), options)
+    else:
+        return Contents(), _rows(tables, options.timestamp)
+    return found, [
+        (None, *pair) for pair in (found.pulses(count) if found.pulses else found.exposures)
+    ]
 
 
 def _rows(tables: list[Path], stamp: str) -> list[Row]:
@@ -134,8 +164,8 @@ def _stated(source: Contents, paths: list[Path]) -> list[Exposure]:
                 f"{len(source.exposures)}. Give the times with --exposures FILE."
             )
         return list(source.exposures)
-    if source.pulses is not None:
-        return source.pulses(len(paths))
+    if source.pulses and (exposures := source.pulses(len(paths))):
+        return exposures
     with suppress(UserError):
         times = [parse_time(path.stem, "") for path in paths]
         if len(times) > 1 and any(
@@ -148,9 +178,13 @@ def _stated(source: Contents, paths: list[Path]) -> list[Exposure]:
 def _paired(frames: list[Path], rows: list[Row], table: Path) -> tuple[list[int], list[Exposure]]:
     """The frames' places and their exposures, in time order."""
     if all(name is None for name, _, _ in rows):
-        if len(rows) != len(frames):
+        # TimeLens keeps this table among the images, and says to ignore those past its end.
+        has_spares = table.resolve() == frames[0].with_name("timestamp.txt").resolve() and 0 < len(
+            rows
+        ) < len(frames)
+        if len(rows) != len(frames) and not has_spares:
             raise UserError(f"{table} has {len(rows)} exposures for {len(frames)} frames.")
-        return list(range(len(frames))), sorted((start, end) for _, start, end in rows)
+        return list(range(len(rows))), sorted((start, end) for _, start, end in rows)
     waiting, paired = {key: k for k, key in enumerate(by_stem(frames))}, []
     for name, start, end in rows:
         given = PureWindowsPath(name or "")  # takes either kind of slash

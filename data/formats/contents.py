@@ -16,9 +16,14 @@ from ..io.images import Image
 Exposure = tuple[Time, Time]
 """Its start and end; twice the same time if only a timestamp is known."""
 
+TOPICS = frozenset({"event_topic", "frame_topic"})
+
 
 class CameraOptions(Corrections):
-    """What a recording's files do not say themselves."""
+    """What a recording's files do not say themselves.
+
+    A reader may leave out the events or the frames if `events` or `frames` names another file.
+    """
 
     events: Path | None = None
     frames: Path | None = None
@@ -26,7 +31,7 @@ class CameraOptions(Corrections):
     white: float | None = Field(None, gt=0)
     exposure_edge: Literal["rising", "falling"] = "rising"  # Prophesee
     trigger_channel: int | None = None
-    event_topic: str | None = None  # ROS
+    event_topic: str | None = None  # a ROS topic, or a group in another container
     frame_topic: str | None = None
     homography: Any = None  # a file or a 3x3 array, from event pixels to frame pixels
     calibration: Literal[False] | Path | None = None  # in place of the one found; False for none
@@ -40,6 +45,8 @@ class Contents:
     sharp: Sequence[Image] = ()
     exposures: Sequence[Exposure] = ()  # in the order of the frames
     pulses: Callable[[int], list[Exposure]] | None = None  # exposures for so many frames
+    # If each frame's events run from 0 to 1: the events, stretched over these exposures
+    stretched: Callable[[Sequence[Exposure]], EventSource] | None = None
     seconds: float | None = None  # in one unit of its times, if the format fixes that
     options: frozenset[str] = field(default_factory=frozenset)  # those that the reader heeded
 

@@ -1,9 +1,11 @@
-"""The frames' times as text: starts and ends, a time and a length, or timestamps alone."""
+"""The frames' times, as text or arrays: starts and ends, a time and a length, or timestamps."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from ..corrections import SHARE_BEFORE
 from ..errors import UserError
 from ..events.arrays import Time
 from ..events.intake import Unwrapping
+from .contents import Exposure
 from .text import (
     Layout,
     Line,
@@ -27,12 +30,13 @@ Row = tuple[str | None, Time, Time]
 
 _NAMES = {
     "file": "file filename name frame image path",
-    "start": "start begin starttime tstart exposurestart starttimestamp",
-    "end": "end stop endtime tend exposureend endtimestamp",
+    "start": "start begin starttime tstart exposurestart starttimestamp timestampstart",
+    "end": "end stop endtime tend exposureend endtimestamp timestampend",
     "timestamp": "timestamp timestamps time t ts stamp frametime",
     "exposure": "exposure exposuretime duration length",
 }
 _FIELDS = {alias: field for field, aliases in _NAMES.items() for alias in aliases.split()}
+_WORDS = _FIELDS | {"exp": "exposure", "raw": "file", "img": "file", "aps": "file"}
 _SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _HOW = "Name the columns: file,start,end or file,timestamp or file,timestamp,exposure."
 
@@ -69,13 +73,60 @@ def read_exposure_table(path: Path, stamp: str = "middle") -> list[Row]:
     ):
         times = {"timestamp": times["end"]}
 
+    places = [f"line {number}" for number, _ in listed]
+    exposures = _exposures(times, layout, stamp, path, places)
+    return [(record.get("file"), *pair) for record, pair in zip(records, exposures, strict=True)]
+
+
+def exposures_in(arrays: Mapping[str, Any], count: int, stamp: str, path: Path) -> list[Exposure]:
+    """From those of a container's arrays that are named as the times of `count` frames, if any."""
+    found: dict[str, dict[str, list[Time]]] = defaultdict(dict)
+    units = {}
+    for name, array in arrays.items():
+        field, unit = _field_of(name)
+        if not field or not count or array.dtype.kind not in "iuf":
+            continue
+        if array.size == count and sum(side > 1 for side in array.shape) <= 1:
+            found[field][name], units[field] = array[()].ravel().tolist(), unit
+        elif field in ("timestamp", "exposure") and array.shape in ((count, 2), (2, count)):
+            pairs = array[()] if array.shape == (count, 2) else array[()].T
+            found["start"][name], found["end"][name] = pairs.T.tolist()
+    times = {}
+    for field in ("start", "end") if {"start", "end"} <= found.keys() else list(found):
+        # AedatTools may have the times of the readout too.
+        names = [name for name in found[field] if "exp" in name.lower()] or list(found[field])
+        if len(names) > 1:
+            return []
+        times[field] = found[field][names[0]]
+    if not times.keys() & {"start", "timestamp"}:
+        return []
+    if not all(np.isfinite(values).all() for values in times.values()):
+        raise UserError(f"{path}: the frames' times are not all finite numbers.")
+    if times.get("start") == times.get("end", ()):  # only timestamps after all
+        times = {"timestamp": times["start"]}
+    places = [f"frame {k}" for k in range(count)]
+    return _exposures(times, Layout(None, units=units), stamp, path, places)
+
+
+def _field_of(name: str) -> tuple[str | None, str]:
+    """What an array's name, such as timeStampStart or image_raw_ts, says of it; and its unit."""
+    words = re.findall(r"[a-z]+|/", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    unit = words.pop() if words and words[-1] in _SECONDS else ""
+    kinds = {_WORDS.get(word, _WORDS.get(word.removesuffix("s"))) for word in words}
+    fields = [field for field in ("start", "end", "exposure", "timestamp") if field in kinds]
+    return (fields[0] if fields and None not in kinds else None), unit
+
+
+def _exposures(
+    times: dict[str, list[Time]], layout: Layout, stamp: str, path: Path, places: list[str]
+) -> list[Exposure]:
     bounds = np.array(_bounds(times, layout, stamp, path))
     # Integers keep all their digits, and those of a 32-bit counter go on past its end.
     starts, ends = Unwrapping()(bounds.T.ravel()).reshape(-1, 2).T.tolist()
-    for (number, _), start, end in zip(listed, starts, ends, strict=True):
+    for place, start, end in zip(places, starts, ends, strict=True):
         if end <= start and len(times) > 1:
             raise UserError(
-                f"{path}, line {number}: the exposure ends at {end}, which is not after its start, "
+                f"{path}, {place}: the exposure ends at {end}, which is not after its start, "
                 f"{start}. Give the end, not the length; a spreadsheet may also have rounded the "
                 "digits away."
             )
@@ -83,7 +134,7 @@ def read_exposure_table(path: Path, stamp: str = "middle") -> list[Row]:
         raise UserError(
             f"{path}: several frames start at the same time. Were the times rounded? {_HOW}"
         )
-    return list(zip((record.get("file") for record in records), starts, ends, strict=True))
+    return list(zip(starts, ends, strict=True))
 
 
 def _body(path: Path) -> tuple[Layout, Iterator[Line]]:

@@ -3,10 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-import h5py
 import numpy as np
 
 from ..errors import UserError
@@ -14,17 +13,18 @@ from ..events.arrays import Events, Time, find_fields, two_values
 from ..events.columns import tell_columns
 from ..events.intake import Columns, take_in
 from ..events.stores import BLOCK, BlockEvents
-from ..io.hdf5 import member, open_hdf5
+from ..io.hdf5 import arrays_of, member, open_hdf5
 from ..io.images import Array
 from ..io.lazy import Lazy
 from ..io.limits import check_event_count, check_total
+from .containers import Arrays, find_events
 
 _STRIDE = 1 << 15
 
 
 @dataclass(frozen=True)
 class Hdf5Events:
-    """Events stored in time order. A window is found by bisection, so opening reads none."""
+    """Events stored in time order, or nearly. Bisection finds a window, so opening reads none."""
 
     path: Path
     datasets: tuple[str, ...]  # those of t, x, y, p; or one table
@@ -35,26 +35,28 @@ class Hdf5Events:
     _landmarks: dict[int, Time] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
-    def find(cls, path: Path) -> "Hdf5Events":
-        """Four datasets, records or rows of four: at the top, under `events`, or alone."""
+    def find(cls, path: Path, topic: str | None = None) -> "Hdf5Events":
         with open_hdf5(path) as file:
-            node = file.get("events", file.get("CD/events", file))
-            if isinstance(node, h5py.Group) and len(node) == 1:
-                (node,) = node.values()
-            if isinstance(node, h5py.Dataset):
-                _check_stored(node, path)
-                if node.dtype.names:
-                    return cls(path, (node.name,), tuple(find_fields(node.dtype.names, path)))
-                if node.shape[1:] != (4,):
-                    raise UserError(f"{path}: {node.name} has the shape {node.shape}, not (N, 4).")
-                return cls(path, (node.name,), tuple(tell_columns(node[:BLOCK], path)))
-            fields = find_fields(list(node), path)
-            lengths = [node[name].size for name in fields]
-            if len(set(lengths)) > 1:
-                raise UserError(f"{path}: t, x, y, p differ in length: {lengths}.")
-            _check_stored(node[fields[0]], path)
-            offset = file["t_offset"][()].item() if "t_offset" in file else 0
-            return cls(path, tuple(node[name].name for name in fields), offset=offset)
+            arrays = arrays_of(file)
+            return cls.of(arrays, find_events(arrays, path, topic), path)
+
+    @classmethod
+    def of(cls, arrays: Arrays, names: list[str], path: Path) -> "Hdf5Events":
+        """From the names of four datasets, or of one with records or rows of four."""
+        first = arrays[names[0]]
+        columns: list[int | str] = []
+        if len(set(lengths := [arrays[name].size for name in names])) > 1:
+            raise UserError(f"{path}: t, x, y, p differ in length: {lengths}.")
+        _check_stored(first, path)
+        if first.dtype.names:
+            columns = [*find_fields(first.dtype.names, path)]
+        elif len(names) == 1 and first.shape[1] != 4:
+            raise UserError(f"{path}: {names[0]} has the shape {first.shape}. Save it as (N, 4).")
+        elif len(names) == 1:
+            columns = [*tell_columns(first[:BLOCK], path)]
+        homes = (home / "t_offset" for home in PurePosixPath(names[0]).parents)  # DSEC's
+        offset = next((arrays[str(n)][()].item() for n in homes if str(n) in arrays), 0)
+        return cls(path, tuple(names), tuple(columns), offset)
 
     def __len__(self) -> int:
         with open_hdf5(self.path) as file:
@@ -93,9 +95,11 @@ class Hdf5Events:
             last = bisect_right(range(count), end, *self._bracket(file, end, count), key=time)
             check_event_count(last - first, self.path)
             events = self._read(file, slice(first, max(first, last)))
-        if last < first or not events.in_order():
+        if events.in_order():
+            return events
+        if not _is_nearly_sorted(events.t, end - start):
             raise UserError(f"{self.path}: the events from {start} to {end} are out of time order.")
-        return events
+        return events.sorted().between(start, end)
 
     def span(self) -> tuple[Time, Time] | None:
         with open_hdf5(self.path) as file:
@@ -140,6 +144,12 @@ class Hdf5Events:
     def _read(self, file: Any, rows: slice) -> Events:
         t, x, y, p = self._columns(file, rows)
         return Events.of(t, x, y, p, self.path)
+
+
+def _is_nearly_sorted(t: Array, length: Time) -> bool:
+    """Whether a window found by bisection can be trusted: under 1% are a tenth of it astray."""
+    late, early = np.maximum.accumulate(t) - t, t - np.minimum.accumulate(t[::-1])[::-1]
+    return bool(min((astray > length / 10).mean() for astray in (late, early)) < 0.01)
 
 
 def _check_stored(dataset: Any, path: Path) -> None:

@@ -3,34 +3,42 @@
 One set of names covers the plain recording and the folders of RPG, TimeLens and EVDI.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import UserError
 from ..io.files import child, entries, list_files, list_folders, some
-from .readers import CAMERA_FILES, EVENT_FILES, is_bag
+from .array_files import ARRAY_FILES
+from .contents import CameraOptions
+from .readers import CAMERA_FILES, READERS, TABLES, is_bag
 from .video import VIDEO_SUFFIXES
 
-FRAME_FOLDERS = ("frames", "images", "blur", "blurry")
-INPUT_FOLDERS = (*FRAME_FOLDERS, "events", "sharp", "disparity", "sequence")
-_TABLES = (".csv", ".txt", ".tsv")
+FRAME_FOLDERS = ("frames", "images", "images_corrected", "blur", "blurry")
+EVENT_FOLDERS = ("events", "events_aligned")
+INPUT_FOLDERS = (*FRAME_FOLDERS, *EVENT_FOLDERS, "sharp", "disparity", "sequence")
 
 
 class Layout(NamedTuple):
     events: Path | None
-    frames: Path | None
+    frames: list[Path]  # the candidates
     times: list[Path]  # one table, or the starts and the ends
 
 
-def layout_of(path: Path) -> Layout:
-    """Of a folder, or of what lies beside a file of events."""
-    if is_container(path):
-        return Layout(path, _frames(path.parent), _times(path.parent))
-    events = _named(path, "events", {*EVENT_FILES, *CAMERA_FILES}) or child(path, "events")
-    if events is None and len(found := list_files(path, CAMERA_FILES)) > 1:
-        raise UserError(f"{path} holds {some([p.name for p in found])}. Name one of them.")
-    return Layout(events or next(iter(found), None), _frames(path), _times(path))
+def layout_of(path: Path, options: CameraOptions) -> Layout:
+    """Of a folder, or of what lies beside a file of events. What the user named comes first."""
+    folder = path.parent if is_container(path) else path
+    events = options.events or (path if is_container(path) else _events(folder))
+    found = _frames(folder)
+    if found[1:] and found[0].name.lower() == "frames" and found[0].is_dir():
+        found = found[:1]  # the plain recording's own name
+    frames = [options.frames] if options.frames else found
+    if options.exposures:
+        return Layout(events, frames, [options.exposures])
+    places = [place for place in (folder, *frames, *found) if place.is_dir()]
+    edges = events and events.with_name(f"{events.stem}_triggers.csv")  # Metavision's export
+    return Layout(events, frames, _times(places) or ([edges] if edges and edges.exists() else []))
 
 
 def is_container(path: Path) -> bool:
@@ -39,12 +47,12 @@ def is_container(path: Path) -> bool:
 
 def is_recording(folder: Path) -> bool:
     """A folder with frames in a folder or a video of their own."""
-    return folder.is_dir() and _frames(folder) is not None
+    return folder.is_dir() and bool(_frames(folder))
 
 
 def find_recordings(root: Path) -> list[Path]:
     """`root` if it is a recording, and else the recordings in it."""
-    if is_container(root) or is_recording(root) or child(root, "events"):
+    if is_container(root) or is_recording(root) or child(root, *EVENT_FOLDERS):
         return [root]
     folders = [p for p in entries(root) if p.is_dir() and p.name.lower() not in INPUT_FOLDERS]
     folders = [folder for folder in folders if not (folder / "deblur.json").exists()]
@@ -60,26 +68,43 @@ def find_recordings(root: Path) -> list[Path]:
     return [*files, *folders] or [root]
 
 
-def _frames(folder: Path) -> Path | None:
-    found = child(folder, *FRAME_FOLDERS)
-    return found if found and found.is_dir() else _named(folder, "frames", VIDEO_SUFFIXES)
+def _events(folder: Path) -> Path | None:
+    found = (
+        _named(folder, ["events"], READERS.keys() - VIDEO_SUFFIXES)
+        or _named(folder, EVENT_FOLDERS, [""])
+        or list_files(folder, CAMERA_FILES)
+    )
+    return only_one(found, "--events")
 
 
-def _times(folder: Path) -> list[Path]:
-    ends = [child(folder, f"exposure_{end}.txt") for end in ("start", "end")]
-    frames = child(folder, *FRAME_FOLDERS)
-    for place in (folder, *[frames] * bool(frames and frames.is_dir())):
-        assert place is not None
-        for stem in ("exposures", "images", "timestamps", "timestamp"):
-            if table := _named(place, stem, _TABLES):
-                return [table] if stem == "exposures" or not all(ends) else list(filter(None, ends))
-    return list(filter(None, ends)) if all(ends) else []
+def _frames(folder: Path) -> list[Path]:
+    found = filter(Path.is_dir, _named(folder, FRAME_FOLDERS, [""]))
+    return [*found] or _named(folder, ["frames"], VIDEO_SUFFIXES)
 
 
-def _named(folder: Path, stem: str, suffixes: Collection[str]) -> Path | None:
-    found = [p for p in folder.iterdir() if p.stem.lower() == stem and p.suffix.lower() in suffixes]
+def _times(places: list[Path]) -> list[Path]:
+    if table := _named(places[0], ["exposures"], TABLES):
+        return [only_one(table, "--exposures")]
+    if len(ends := _named(places[0], ["exposure_start", "exposure_end"], [".txt"])) == 2:
+        return ends
+    stems = "exposures", "timestamps", "timestamp"
+    for suffixes, names in ((TABLES, ("exposures", "images", *stems[1:])), (ARRAY_FILES, stems)):
+        for place, stem in product(places, names):
+            if table := _named(place, [stem], suffixes):
+                return [only_one(table, "--exposures")]
+    return []
+
+
+def _named(folder: Path, stems: Sequence[str], suffixes: Collection[str]) -> list[Path]:
+    """In the order of `stems`, and in any letter case."""
+    found = (
+        p for p in folder.iterdir() if p.stem.lower() in stems and p.suffix.lower() in suffixes
+    )
+    return sorted(found, key=lambda path: (stems.index(path.stem.lower()), path))
+
+
+def only_one(found: list[Path], flag: str) -> Any:
     if len(found) > 1:
-        raise UserError(
-            f"{folder} has {some(sorted(p.name for p in found))}. Keep only one of them."
-        )
-    return found[0] if found else None
+        names = some([path.name for path in found])
+        raise UserError(f"{found[0].parent} has {names}. Keep only one, or choose with {flag}.")
+    return next(iter(found), None)

@@ -1,7 +1,11 @@
 """ROS 1 and 2 bags with dvs_msgs or event_camera_msgs, through rosbags. Times are seconds."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,56 +13,67 @@ import cv2
 import numpy as np
 
 from ..errors import UserError, reading
-from ..events.intake import Columns, take_in
-from ..io.files import some
+from ..events.intake import take_in
+from ..io.files import list_files, some
 from ..io.images import Image, from_bgr
 from ..io.scratch import Scratch, StoredImages
-from .contents import CameraOptions, Contents, import_extra
-from .prophesee import read_prophesee
+from ..io.yaml_files import read_yaml
+from .containers import OTHER_STREAM, choose, choose_frames
+from .contents import TOPICS, CameraOptions, Contents, import_extra
+from .prophesee import decode
+from .triggers import Triggers
+
+_DECODE = "Decode them, as event_camera_py can, and give the result as --events FILE.npz."
 
 # Older ROS 2 bags do not store the definitions of their messages.
 _HEADER = "std_msgs/Header header\nuint32 height\nuint32 width\n"
+_PACKET = (
+    f"{_HEADER}uint64 seq\nuint64 time_base\nstring encoding\nbool is_bigendian\nuint8[] events"
+)
 DEFINITIONS = {
-    "dvs_msgs/msg/Event": "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity",
-    "dvs_msgs/msg/EventArray": f"{_HEADER}Event[] events",
-    "event_camera_msgs/msg/EventPacket": (
-        f"{_HEADER}uint64 seq\nuint64 time_base\nstring encoding\nbool is_bigendian\nuint8[] events"
-    ),
+    "event_camera_msgs/msg/EventPacket": _PACKET,
+    "event_array_msgs/msg/EventArray": _PACKET,  # its older name
+    **{
+        f"{package}/msg/{name}": fields
+        for package in ("dvs_msgs", "prophesee_event_msgs")
+        for name, fields in (
+            ("Event", "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity"),
+            ("EventArray", f"{_HEADER}Event[] events"),
+        )
+    },
 }
 _EVENTS, _FRAMES = ("/EventArray", "/EventPacket"), ("/Image", "/CompressedImage")
 
+Messages = Iterator[tuple[int, Any]]  # each with the time at which it arrived
+
 
 def read_bag(path: Path, options: CameraOptions) -> Contents:
-    highlevel, types = (import_extra(f"rosbags.{m}", "ros", path) for m in ("highlevel", "typesys"))
-    store = types.get_typestore(types.Stores.LATEST)
-    for name, text in DEFINITIONS.items():
-        store.register(types.get_types_from_msg(text, name))
-    with reading(path, "a ROS bag"), highlevel.AnyReader([path], default_typestore=store) as bag:
-        kinds = {connection.topic: connection.msgtype for connection in bag.connections}
+    with reading(path, "a ROS bag"), ExitStack() as stack:
+        readers = [stack.enter_context(reader) for reader in _readers(path)]
+        kinds = {c.topic: c.msgtype for reader in readers for c in reader.connections}
 
-        def messages(topic: str | None) -> Iterator[tuple[int, Any]]:
-            chosen = [connection for connection in bag.connections if connection.topic == topic]
-            for connection, time, raw in bag.messages(chosen) if chosen else ():
-                yield time, bag.deserialize(raw, connection.msgtype)
+        def messages(topic: str | None) -> Messages:
+            for reader in readers:
+                if chosen := [c for c in reader.connections if c.topic == topic]:
+                    parse = _decoder(chosen[0], path)
+                    yield from ((time, parse(raw)) for _, time, raw in reader.messages(chosen))
 
-        topic = _topic(kinds, _EVENTS, options.event_topic, "", path, "--event-topic")
-        if topic is None:
-            raise UserError(f"{path} has no topic of events. It has: {some(kinds, 12)}.")
-        camera = topic.rpartition("/")[0]
-        read = _event_arrays if kinds[topic].endswith("Array") else _event_packets
-        found = read(messages(topic), path)
+        topics = [t for t in kinds if kinds[t].endswith(_EVENTS) and not OTHER_STREAM.search(t)]
+        found, topic = Contents(), "".join(topics[:1])
+        if options.events in (None, path):
+            if not (topic := choose(topics, options.event_topic, path, "--event-topic")):
+                raise UserError(f"{path} has no topic of events. It has: {some(kinds, 12)}.")
+            found = _events(messages(topic), path, options)
 
         frames, stamps, arrivals = StoredImages(), [], []
         if options.frames in (None, path):
-            topic = _topic(
-                kinds, _FRAMES, options.frame_topic, f"{camera}/image_raw", path, "--frame-topic"
-            )
+            topic = choose_frames(_frame_topics(kinds, options), path, options, topic)
             for arrival, message in messages(topic):
                 frames.append(_image(message, path), path)
                 stamps.append(_seconds(message.header.stamp))
                 arrivals.append(arrival)
         # The DAVIS driver stamps a frame at mid-exposure, and publishes the length beside it.
-        beside = f"{(topic or '').rpartition('/')[0]}/exposure"
+        beside = f"{topic.rpartition('/')[0]}/exposure"
         told = list(messages(beside if kinds.get(beside, "").endswith("/Int32") else None))
     halves = (
         [told[k][1].data / 2e6 for k in _nearest([t for t, _ in told], arrivals)]
@@ -66,24 +81,51 @@ def read_bag(path: Path, options: CameraOptions) -> Contents:
         else [0] * len(stamps)
     )
     exposures = [(stamp - half, stamp + half) for stamp, half in zip(stamps, halves, strict=True)]
-    heeded = frozenset({"event_topic", "frame_topic"})
+    if found.pulses and stamps and not told:
+        with suppress(UserError):  # unless the edges are of something else
+            exposures = found.pulses(len(stamps))
+    heeded = found.options | TOPICS
     return replace(found, frames=frames, exposures=exposures, seconds=1, options=heeded)
 
 
-def _topic(
-    kinds: dict[str, str],
-    wanted: tuple[str, ...],
-    given: str | None,
-    usual: str,
-    path: Path,
-    flag: str,
-) -> str | None:
-    topics = [topic for topic, kind in kinds.items() if kind.endswith(wanted)]
-    if (chosen := given or usual) in topics:
-        return chosen
-    if given or len(topics) > 1:
-        raise UserError(f"{path} has the topics {some(topics)}. Choose one with {flag}.")
-    return topics[0] if topics else None
+def _readers(path: Path) -> list[Any]:
+    """A ROS 2 folder whose metadata names no storage is read file by file."""
+    if path.suffix.lower() == ".bag" and not path.is_dir():
+        return [import_extra("rosbags.rosbag1", "ros", path).Reader(path)]
+    paths = [path]
+    if path.is_dir():
+        metadata = read_yaml(path / "metadata.yaml")["rosbag2_bagfile_information"]
+        if not metadata.get("storage_identifier"):
+            paths = list_files(path, (".db3", ".mcap")) or paths
+    return [*map(import_extra("rosbags.rosbag2", "ros", path).Reader, paths)]
+
+
+def _decoder(connection: Any, path: Path) -> Callable[[bytes], Any]:
+    """Only this topic's definition is parsed, so no other topic can make the bag unreadable."""
+    types, kind = import_extra("rosbags.typesys", "ros", path), connection.msgtype
+    form, text = connection.msgdef.format.name, connection.msgdef.data
+    store = types.get_typestore(types.Stores.LATEST if form == "NONE" else types.Stores.EMPTY)
+    found = {}
+    if form == "IDL":  # each file that is included follows in the same text
+        for idl in re.split(r"={80}\nIDL: .*\n", re.sub(r"(?m)^\s*#.*", "", text)):
+            found |= types.get_types_from_idl(idl) if idl.strip() else {}
+    else:
+        for name, fields in DEFINITIONS.items() if form == "NONE" else [(kind, text)]:
+            found |= types.get_types_from_msg(fields, name)
+    store.register(found)
+    if kind not in store.types:
+        raise UserError(f"{path} does not define its messages of {kind}. {_DECODE}")
+    ros1 = not hasattr(connection.ext, "serialization_format")
+    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=kind)
+
+
+def _frame_topics(kinds: dict[str, str], options: CameraOptions) -> list[str]:
+    """Unless asked for, neither pictures of the events nor other forms of an image_raw."""
+    topics = [topic for topic, kind in kinds.items() if kind.endswith(_FRAMES)]
+    cameras = tuple(t.removesuffix("image_raw") for t in topics if t.endswith("/image_raw"))
+    plain = [t for t in topics if t.endswith("/image_raw") or not t.startswith(cameras)]
+    plain = [topic for topic in plain if not re.search("render|depth", topic)]
+    return topics if options.frame_topic else plain
 
 
 def _seconds(time: Any) -> float:
@@ -95,37 +137,37 @@ def _nearest(times: Sequence[int], others: Sequence[int]) -> list[int]:
     return np.searchsorted(middles, others).tolist()
 
 
-def _event_arrays(messages: Iterator[tuple[int, Any]], path: Path) -> Contents:
-    sizes: list[tuple[int, int]] = []
-
-    def pieces() -> Iterator[Columns]:
-        for _, message in messages:
-            sizes[:] = [(message.height, message.width)]
-            rows = [(_seconds(e.ts), e.x, e.y, e.polarity) for e in message.events]
-            yield list(np.array(rows, np.float64).reshape(-1, 4).T)
-
-    events = take_in(pieces(), path)
-    return Contents(events, sizes[0] if sizes and all(sizes[0]) else None)
-
-
-def _event_packets(messages: Iterator[tuple[int, Any]], path: Path) -> Contents:
-    """EVT3 packets, end to end, are a RAW file. Its first event takes the first packet's stamp."""
-    scratch, first = Scratch(".raw"), None
-    for _, message in messages:
-        if message.encoding != "evt3":
-            raise UserError(
-                f"{path} holds event_camera_msgs in the encoding {message.encoding}; only evt3 is "
-                "read. Decode them with event_camera_py, and give the result as --events FILE.npz."
-            )
-        with scratch.appending() as file:
-            file.write(b"% evt 3.0\n" * (first is None) + message.events.tobytes())
-        first = first or message
-    if first is None:
+def _events(messages: Messages, path: Path, options: CameraOptions) -> Contents:
+    """A message's fields tell its kind; its name does not."""
+    if (first := next(messages, None)) is None:
         return Contents(take_in([], path))
-    decoded: Any = read_prophesee(scratch.path, CameraOptions()).events
+    messages = chain([first], messages)
+    if hasattr(first[1], "encoding"):
+        return _event_packets(messages, first[1], path, options)
+    rows = ([(_seconds(e.ts), e.x, e.y, e.polarity) for e in m.events] for _, m in messages)
+    events = take_in((list(np.array(r, np.float64).reshape(-1, 4).T) for r in rows), path)
+    size = first[1].height, first[1].width
+    return Contents(events, size if all(size) else None)
+
+
+def _event_packets(messages: Messages, first: Any, path: Path, options: CameraOptions) -> Contents:
+    """EVT3 packets, end to end, are a RAW file. Its first event takes the first packet's stamp."""
+    scratch, triggers = Scratch(".raw"), Triggers(path, [])
+    with scratch.appending() as file:
+        file.write(b"% evt 3.0\n")
+        for _, message in messages:
+            if message.encoding != "evt3":
+                raise UserError(
+                    f"{path} holds event packets in the encoding {message.encoding}; only evt3 is "
+                    f"read. {_DECODE}"
+                )
+            file.write(message.events.tobytes())
+    decoded: Any = decode(scratch.path, triggers).events
     start, stamp = (decoded.span() or (0, 0))[0], _seconds(first.header.stamp)
     pieces = (((e.t - start) / 1e6 + stamp, e.x, e.y, e.p) for e in decoded.blocks)
-    return Contents(take_in(pieces, path), (first.height, first.width))
+    found = Contents(take_in(pieces, path), (first.height, first.width))
+    edges = [((t - start) / 1e6 + stamp, channel, up) for t, channel, up in triggers.edges]
+    return Triggers(path, edges).add_to(found, options) if edges else found
 
 
 def _image(message: Any, path: Path) -> Image:

@@ -30,6 +30,18 @@ def open_hdf5(path: Path) -> Iterator[Any]:
             yield file
 
 
+def arrays_of(group: Any, above: tuple[Any, ...] = ()) -> dict[str, Any]:
+    """Every dataset below a group, by its path. Unlike `visit`, this follows links."""
+    found = {}
+    for name, node in group.items():
+        if isinstance(node, h5py.Dataset) and node.shape is not None:
+            found[name] = node
+        elif isinstance(node, h5py.Group) and node not in (group, *above):
+            inner = arrays_of(node, (group, *above))
+            found |= {f"{name}/{key}": dataset for key, dataset in inner.items()}
+    return found
+
+
 def member(group: Any, name: str) -> Any:
     if name not in group:
         raise UserError(f"{group.file.filename} has no {name}. It holds: {some(list(group))}.")

@@ -61,7 +61,7 @@ def add_camera_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("sources, in place of the recording's own").add_argument
     add("--events", type=path, metavar="PATH", help="a file of events, or a folder of them")
     add("--frames", type=path, metavar="DIR|VIDEO")
-    add("--exposures", type=path, metavar="FILE", help="a table of the frames' times")
+    add("--exposures", type=path, metavar="FILE", help="the frames' times, or trigger edges")
     add("--exposure", type=float, metavar="LENGTH", help="in the unit of the frames' times")
     add(
         "--timestamp", choices=["start", "middle", "end"], help="what a frame's time marks (middle)"
@@ -69,8 +69,8 @@ def add_camera_options(parser: ArgumentParser) -> None:
     add("--white", type=float, metavar="LEVEL", help="the frames' full brightness, such as 4095")
     add("--exposure-edge", choices=["rising", "falling"], help="Prophesee: opens an exposure")
     add("--trigger-channel", type=int, metavar="N", help="Prophesee: the strobe's channel")
-    add("--event-topic", metavar="TOPIC", help="ROS: if the bag has several")
-    add("--frame-topic", metavar="TOPIC", help="ROS: likewise")
+    add("--event-topic", metavar="TOPIC", help="a ROS topic, or a group in a file with several")
+    add("--frame-topic", metavar="TOPIC", help="likewise")
     add = parser.add_argument_group("corrections, which are then kept as given").add_argument
     add("--calibration", type=path, metavar="FILE", help="in place of calibration.yaml")
     add("--homography", type=path, metavar="FILE", help="3x3, from event pixels to frame pixels")

@@ -96,8 +96,8 @@ def test_empty_windows_and_leaks(plain, clip, refused, tmp_path):
 def test_events_out_of_order_in_a_dataset(clip, refused, tmp_path):
     layouts.gopro(tmp_path / "gopro", "train", clip)
     with h5py.File(next(tmp_path.rglob("*.h5")), "a") as file:
-        middle = len(clip.events) * 3 // 8
-        file["events/ts"][middle : middle + 50] = file["events/ts"][middle : middle + 50][::-1]
+        rows = slice(len(clip.events) * 5 // 16, len(clip.events) * 7 // 16)
+        file["events/ts"][rows] = file["events/ts"][rows][::-1]
     printed = refused("check", "cmta/gopro", "data.root=gopro")
     assert "out of time order" in printed
     assert "train: 1 sequences, 2 frames; published: 22 sequences, 2059 frames" in printed

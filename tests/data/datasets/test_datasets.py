@@ -23,6 +23,7 @@ from torch.utils.data import DataLoader
 
 from evdeblur.config import load_config
 from evdeblur.data import Augmentation, ClipKey, Clips, Encoding, Window, load_split
+from evdeblur.data.datasets.common import gapless
 
 WRITERS = {
     "gopro": ("cmta/gopro", layouts.gopro),
@@ -207,3 +208,13 @@ def test_workers_read_what_the_main_process_reads(method, root, clip, plain):
     for ours, theirs in zip(expected, loader, strict=True):
         assert all(torch.equal(ours[name], theirs[name]) for name in ours)
     assert torch.equal(clips[keys[-6]]["events"], expected[-6]["events"])  # its spool outlived them
+
+
+@pytest.mark.parametrize(("name", "period"), [("highrev-ntire", 1.2), ("evrb", 1.125)])
+def test_gaps_between_exposures_are_kept_but_leave_the_fingerprint(name, period, root, clip):
+    (recording,) = recordings_of(write(name, root, clip))
+    (start, end), (following, _) = recording.exposures[:2]
+    assert (following - start) / (end - start) == pytest.approx(period, abs=0.02)
+    closed = gapless(recording)
+    assert closed.exposures[0][1] == closed.exposures[1][0]
+    assert_same_events(closed.exposure_events(3), recording.exposure_events(3), times=False)

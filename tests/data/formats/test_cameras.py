@@ -296,8 +296,47 @@ def test_a_bag_with_two_cameras_or_an_unknown_encoding(early):
     ):
         opened(path)
     assert len(opened(path, event_topic="/right/events")) == 4
-    with pytest.raises(UserError, match="encoding libcaer; only evt3 is read"):
-        opened(write_bag(early, 2, ("libcaer", b"00")))
+    path, e = write_bag(early, 2, ("libcaer", b"00")), early.events
+    with pytest.raises(UserError, match=r"encoding libcaer; only evt3 is read.*--events FILE"):
+        opened(path)
+    np.savez("decoded.npz", t=1.7e9 + e.t / 1e6, x=e.x, y=e.y, p=e.p)
+    assert_same_events(opened(path, events="decoded.npz").events.between(0, 2e9), e, times=False)
+
+
+@pytest.mark.parametrize("form", ["older name", "no storage name", "idl"])
+def test_a_bags_trigger_edges_give_the_exposures(early, form):
+    write_raw(early, 3)
+    words = np.frombuffer(Path("camera/recording.raw").read_bytes()[10:], "u1")
+    package, name = ("array", "EventArray") if form == "older name" else ("camera", "EventPacket")
+    kind, store = f"event_{package}_msgs/msg/{name}", get_typestore(Stores.LATEST)
+    store.register(get_types_from_msg(DEFINITIONS[kind], kind))
+    stamp = store.types["builtin_interfaces/msg/Time"](5, 0)
+    header = store.types["std_msgs/msg/Header"](stamp, "")
+    packet = store.types[kind](header, 40, 56, 0, 0, "evt3", False, words)
+    schema = {"typestore": store}
+    if form == "idl":
+        structs = {
+            kind: "std_msgs::msg::Header header; uint32 height; uint32 width; uint64 seq; uint64 "
+            "time_base; string encoding; boolean is_bigendian; sequence<uint8> events;",
+            "std_msgs/msg/Header": "builtin_interfaces::msg::Time stamp; string frame_id;",
+            "builtin_interfaces/msg/Time": "int32 sec; uint32 nanosec;",
+        }
+        layout = '{}\nIDL: {}\n#include "a.idl"\nmodule {} {{module {} {{struct {} {{{}}};}};}};\n'
+        texts = (layout.format("=" * 80, n, *n.split("/"), text) for n, text in structs.items())
+        schema = {"msgdef": "".join(texts), "rihs01": store.hash_rihs01(kind)}
+    with rosbag2.Writer(Path("run"), version=9) as bag:
+        for topic in ("/camera/events", "/camera/trigger"):
+            bag.write(
+                bag.add_connection(topic, kind, **schema), 1, store.serialize_cdr(packet, kind)
+            )
+    if form == "no storage name":
+        Path("run/metadata.yaml").write_text(
+            Path("run/metadata.yaml").read_text().replace("sqlite3", '""')
+        )
+    recording = opened("run", frames="camera/frames")
+    expected = (np.array(early.exposures) - early.events.t[0]) / 1e6 + 5
+    np.testing.assert_allclose(recording.exposures, expected, atol=1e-9)
+    assert_same_events(recording.events.between(0, 9), early.events, times=False)
 
 
 def test_an_option_of_another_camera_is_not_ignored(plain, refused):

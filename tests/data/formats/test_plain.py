@@ -169,7 +169,10 @@ def test_stray_files_unpadded_names_and_row_order_change_nothing(plain, clip):
         (lambda p: cut_off(p / "events.npz"), "events.npz cannot be read"),
         (lambda p: (p / "events.npz").unlink(), "lacks events.npz"),
         (lambda p: (p / "events.csv").touch(), "Keep only one"),
-        (lambda p: np.savez(p / "events.npz", a=[1], b=[2]), "It has: a, b"),
+        (
+            lambda p: np.savez(p / "events.npz", a=[1], b=[2]),
+            r"no raw events.*It holds: a \(1,\) int64, b",
+        ),
         (lambda p: np.savez(p / "events.npz", t=[1, 2], x=[1], y=[1], p=[1]), "differ in length"),
         (lambda p: np.savez(p / "events.npz", t=[{}], x=[1], y=[1], p=[1]), "numeric arrays"),
         (lambda p: save_image(p / "frames/000003.png", np.zeros((9, 8), "u1")), "is 8x9, but"),

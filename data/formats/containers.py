@@ -1,0 +1,166 @@
+"""Finding the events and the frames among the named arrays of an HDF5, MATLAB or numpy file.
+
+The arrays are a flat mapping, with names such as `davis/left/events`. Each has a shape and a
+type, and is read by indexing.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import UserError
+from ..events.arrays import find_fields
+from ..events.columns import tell_columns
+from ..io.files import natural_key, some
+from .contents import CameraOptions, Exposure
+from .exposure_table import exposures_in
+
+Arrays = Mapping[str, Any]
+Key = tuple[str, Any]  # an array's name, and an image's index in it
+
+OTHER_STREAM = re.compile(
+    r"(?i)(?<![a-z])(imu|gyro(scope)?|accel|poses?|odometry|triggers?|special)(?![a-z])"
+)
+_FRAMES = re.compile(r"(?i)(?<![a-z])(frames?|images?|imgs?|samples|aps|blur(ry)?)(?![a-z])")
+_NOT_FRAMES = re.compile(r"(?i)sharp|truth|(?<![a-z])gt|depth|disp|flow|mask|event|voxel")
+
+
+def choose(found: Collection[str], given: str | None, path: Path, flag: str) -> str:
+    """The one candidate, or the one that the user gave by its name or by a part of that; or ""."""
+    names = list(found)
+    if given:
+        exact = [name for name in names if name.strip("/") == given.strip("/")]
+        part = rf"(^|[/_]){re.escape(given.strip('/'))}($|[/_])"
+        names = exact or [name for name in names if re.search(part, name)]
+    if len(names) > 1 or (given and not names):
+        what = "events" if "event" in flag else "frames"
+        raise UserError(f"{path} has {what} in {some(names or found)}. Choose one with {flag}.")
+    return next(iter(names), "")
+
+
+def choose_frames(found: Collection[str], path: Path, options: CameraOptions, events: str) -> str:
+    """A user who chose one camera's `events` means its frames too."""
+    if options.event_topic and not options.frame_topic:
+        camera = set(re.split("[/_]", events))
+        shared = {name: len(camera.intersection(re.split("[/_]", name))) for name in found}
+        found = [name for name in found if shared[name] == max(shared.values())]
+    if options.frames not in (None, path) and len(found) > 1 and not options.frame_topic:
+        return ""
+    return choose(found, options.frame_topic, path, "--frame-topic")
+
+
+def find_events(arrays: Arrays, path: Path, given: str | None = None) -> list[str]:
+    """The names of t, x, y and p; or the name of one table of them."""
+    streams: dict[str, list[str]] = {}
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name, array in arrays.items():
+        group, _, last = name.rpartition("/")
+        if OTHER_STREAM.search(name):
+            continue
+        if array.dtype.names:
+            with suppress(UserError):
+                find_fields(array.dtype.names, path)
+                streams[name] = [name]
+        elif _is_table(array) and (len(arrays) == 1 or last == "events" or _shows_events(array)):
+            streams[name] = [name]
+        elif sum(side > 1 for side in array.shape) <= 1:
+            groups[group].append(last)
+    for group, names in groups.items():
+        streams |= _columns_in(group, names)
+    if streams:
+        return streams[choose(streams, given, path, "--event-topic")]
+    raise UserError(
+        f"{path} holds no raw events. Those need one each of t, x, y, p, or rows of these four; "
+        f"a grid of binned events cannot stand in. It holds: {describe_arrays(arrays)}."
+    )
+
+
+def _columns_in(group: str, names: list[str]) -> dict[str, list[str]]:
+    """Sets such as left_t, left_x ... and right_t ...; or else one set, whatever its prefixes."""
+    stems = dict.fromkeys(name.rpartition("_")[0] for name in names)
+    found = {}
+    for stem in (*stems, None):
+        with suppress(UserError):
+            if stem is not None or not found:
+                members = [name for name in names if stem in (None, name.rpartition("_")[0])]
+                fields = find_fields(members, group)
+                label = "/".join(filter(None, (group, stem))) or "/"
+                found[label] = [f"{group}/{field}".lstrip("/") for field in fields]
+    return found
+
+
+def _is_table(array: Any) -> bool:
+    return len(array.shape) == 2 and 4 in array.shape and array.dtype.kind in "iuf"
+
+
+def _shows_events(table: Any) -> bool:
+    """As boxes, quaternions and a 4x4 matrix do not."""
+    rows = table[:4096] if table.shape[1] == 4 else table[:, :4096].T
+    with suppress(UserError):
+        _, x, y, p = rows[:, tell_columns(rows, "")].T
+        on_a_sensor = min(x.min(initial=0), y.min(initial=0)) > -9 and x.max(initial=0) < 2**16
+        return len(rows) > 4 and on_a_sensor and np.ptp(x) > 1 and len(np.unique(p)) <= 2
+    return False
+
+
+def describe_arrays(arrays: Arrays) -> str:
+    return some([f"{name or 'one array'} {a.shape} {a.dtype}" for name, a in arrays.items()], 10)
+
+
+class Frames(NamedTuple):
+    keys: list[Key]
+    sharp: list[Key]
+    exposures: list[Exposure]
+
+
+def find_frames(arrays: Arrays, path: Path, options: CameraOptions, events: list[str]) -> Frames:
+    """A stack of images, or a group of single ones; with the times and the truth beside it."""
+    sets: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(arrays.keys() - events, key=natural_key):
+        group, _, last = name.rpartition("/")
+        if _images_in(name, arrays[name].shape):
+            member = group and _FRAMES.search(group.rpartition("/")[2]) and re.search(r"\d", last)
+            sets[group if member or group.endswith("sharp") else name].append(name)
+    ends = {name: name.removesuffix("/data").rpartition("/")[2] for name in sets}
+    found = [name for name, end in ends.items() if _FRAMES.search(end)]
+    found = [name for name in found if not _NOT_FRAMES.search(ends[name])]
+    if not (chosen := choose_frames(found, path, options, "".join(events[:1]))):
+        return Frames([], [], [])
+    home = chosen[: chosen.rfind("/") + 1]
+    camera = _FRAMES.split(ends[chosen])[0]  # as in left_frames
+    beside = {
+        name.removeprefix(home).removeprefix(f"{ends[chosen]}/").removeprefix(camera): array
+        for name, array in arrays.items()
+        if name.startswith(home) and name not in events and name not in sets[chosen]
+    }
+
+    def keys(name: str) -> list[list[Key]]:
+        members = sets.get(name, [])
+        if members != [name]:
+            return [[(member, ()) for member in members]]
+        return _images_in(name, arrays[name].shape)
+
+    ways = [(way, exposures_in(beside, len(way), options.timestamp, path)) for way in keys(chosen)]
+    frames, exposures = max(ways, key=lambda way: bool(way[1]))
+    truths = (way for name in ("sharp_images", "sharp") for way in keys(home + name) if way)
+    sharp = min(truths, key=lambda way: len(way) != len(frames), default=[])
+    return Frames(frames, sharp, exposures)
+
+
+def _images_in(name: str, shape: tuple[int, ...]) -> list[list[Key]]:
+    """The ways to take an array as one image or as a stack, with the likeliest shape first."""
+    ways = []
+    for rest, indices in (
+        (shape, [()]),
+        (shape[1:], range(math.prod(shape[:1]))),
+        (shape[:-1], ((..., k) for k in range(math.prod(shape[-1:])))),
+    ):
+        if len(rest) > 1 and min(rest[:2]) > 4 and rest[2:] in ((), (1,), (3,), (4,)):
+            ways.append((abs(math.log(rest[1] / rest[0] * 3 / 4)), [(name, k) for k in indices]))
+    return [keys for _, keys in sorted(ways, key=lambda way: way[0])]
