@@ -1,6 +1,6 @@
 """One spec for each built-in model; building a model; its weights files."""
 
-from . import cmta, critic, efnet, stednet
+from . import cmta, critic, efnet, interpolator, stednet
 from .spec import ModelSpec
 
 MODELS: dict[str, ModelSpec] = {
@@ -8,5 +8,6 @@ MODELS: dict[str, ModelSpec] = {
     "stednet": stednet.SPEC,
     "efnet": efnet.SPEC,
     "critic": critic.SPEC,
+    "interpolator": interpolator.SPEC,
 }
 """The first is the default."""

@@ -1,0 +1,171 @@
+"""Guesses at an instant that need no training: event integrals, and frames warped to fit those.
+
+The interpolator refines and blends them. What the instants around a frame share is computed once.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Window
+from evdeblur.data.events.voxel import Voxel
+from evdeblur.data.io.images import Array, Image, quantise, to_grey, to_rgb
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import Inputs
+
+from .flow import optical_flow, warp
+
+DARK = 0.05  # added to a brightness before its logarithm
+STEPS = 16  # parts of an exposure in the double integral
+NEARBY = 0.3  # paces before and after an instant whose events the network sees
+SETTLING = 0.03  # paces from mid-exposure within which the flow fades to nothing
+
+
+class Counts:
+    """An encoding: the brighter events in equal parts of a time, and then the darker ones."""
+
+    additive = True
+
+    def __init__(self, parts: int) -> None:
+        self.channels = 2 * parts
+
+    def __call__(self, events: Events, size: tuple[int, int]) -> Array:
+        times = (events.t.clip(max=1 - 1e-9) + (events.p < 0)) / 2
+        ones = replace(events, t=times, p=np.ones_like(events.p))
+        return Voxel(intervals=self.channels, bins=1)(ones, size)
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """A deblurred frame, or one tile of it."""
+
+    recording: Recording
+    index: int
+    whole_sharp: Image
+    window: Window
+
+    @property
+    def time(self) -> float:
+        start, end = self.recording.exposures[self.index]
+        return start + (end - start) / 2
+
+    @cached_property
+    def sharp(self) -> Image:
+        return np.ascontiguousarray(to_rgb(self.window.cut(self.whole_sharp)))
+
+    @cached_property
+    def luma(self) -> Array:
+        return to_grey(self.sharp)
+
+    @cached_property
+    def blurry(self) -> Image:
+        return to_rgb(self.window.cut(self.recording.frame(self.index)))
+
+    def counts(self, start: float, end: float, parts: int = 1) -> Array:
+        """(2, parts, h, w), as `Counts` gives them. They are negative if time runs backwards."""
+        if start == end:
+            return np.zeros((2, parts, *self.window.size), np.float32)
+        spans = [(min(start, end), max(start, end))] * len(self.recording)
+        recording = replace(self.recording, exposures=spans)
+        grid = Inputs(recording, Encoding(f"{__name__}:Counts", parts=parts))
+        counts = grid.events(self.index, self.window).reshape(2, parts, *self.window.size)
+        return counts if start < end else -counts[:, ::-1]
+
+
+class Stretch:
+    """The time between two keyframes, or the exposure of a single one."""
+
+    def __init__(self, keys: list[Keyframe], pace: float) -> None:
+        """`pace` is the unit of time: about an exposure."""
+        self.keys, self.pace = keys, pace
+        exposed = [key.counts(*key.recording.exposures[key.index], STEPS) for key in keys]
+        self.total = keys[0].counts(keys[0].time, keys[-1].time)[:, 0]
+        busy = self.total.sum(0) + sum(counts.sum((0, 1)) for counts in exposed)
+        sound = busy <= 3 * cv2.medianBlur(busy, 3) + 8  # not a hot pixel
+        levels = [c.cumsum(1) - c / 2 - c[:, : STEPS // 2].sum(1, keepdims=True) for c in exposed]
+
+        self.blurry = [to_grey(key.blurry) for key in keys]
+        changes = [(keys[0].luma, keys[-1].luma, sound * self.total)] + [
+            (key.luma, blurry, sound * level.mean(1))
+            for key, blurry, level in zip(keys, self.blurry, levels, strict=True)
+        ]
+        self.thresholds = fit_thresholds(changes)
+        self.steps = sound * self.thresholds[:, None, None] * np.float32([1, -1])[:, None, None]
+        self.busy = _smooth(self.total.sum(0)).clip(min=0)
+        # Logarithms of the mid-exposure frames. In those of the double integral faint texture is
+        # blurred, so it does not hold the flow back.
+        self.logs = [np.log(key.luma + DARK) for key in keys]
+        self.integrals = [
+            np.log(blurry + DARK) - np.log(np.exp(self._change(level).clip(-4, 4)).mean(0))
+            for blurry, level in zip(self.blurry, levels, strict=True)
+        ]
+        self.greys = [quantise(key.luma) for key in keys]
+
+    def _change(self, counts: Array) -> Array:
+        """(2, ..., h, w) -> the change of log brightness."""
+        return self.steps[0] * counts[0] + self.steps[1] * counts[1]
+
+    def candidates(self, time: float) -> tuple[Image, Array]:
+        """The nearer keyframe warped to `time`, (h, w, 3), and the other planes, (PLANES, h, w).
+
+        Time runs from the nearer keyframe to the instant. A single keyframe is also the farther.
+        """
+        n, f = (0, -1) if time - self.keys[0].time <= self.keys[-1].time - time else (-1, 0)
+        near, far, alone = self.keys[n], self.keys[f], len(self.keys) == 1
+        share = 0.0 if alone else float((time - near.time) / (far.time - near.time))
+        distance = float(abs(time - near.time) / self.pace)
+        ahead = NEARBY * self.pace * (1 if time >= near.time else -1)
+
+        counts = near.counts(near.time, time, 2)
+        since = self._change(counts)
+        nearby = self._change(near.counts(time - ahead, time + ahead, 6))
+        from_near = since.sum(0)
+        from_far = from_near + self._change(self.total) * (1 if n else -1)
+        # Each event adds to an integral's error, so the side with fewer counts for more.
+        passed = abs(_smooth(counts.sum((0, 1))))
+        doubt = ((passed + 0.6 * share) / (self.busy + 0.6)).clip(0, 1) * (not alone)
+        by_blurry = self.integrals[n] + from_near, self.integrals[f] + from_far
+        by_sharp = self.logs[n] + from_near, self.logs[f] + from_far
+        blends = [ours + doubt * (theirs - ours) for ours, theirs in (by_blurry, by_sharp)]
+        greys = np.exp(np.stack([*blends, by_blurry[0], *by_sharp]).clip(-4, 0.2)) - DARK
+
+        guide = quantise(_smooth(greys[0], 0.6))
+        to_near = to_far = optical_flow(guide, self.greys[n])
+        if not alone:  # two clean frames can be matched better than either with the rough one
+            to_far = optical_flow(guide, self.greys[f])
+            rest = optical_flow(warp(self.greys[n], to_near), warp(self.greys[f], to_far))
+            to_near, to_far = to_near - share * rest, to_far + (1 - share) * rest
+        warped = warp(near.sharp, to_near * min(distance / SETTLING, 1))
+
+        colours = [
+            warped if alone else warp(far.sharp, to_far),
+            cv2.addWeighted(near.sharp, 1 - share, far.sharp, share, 0),
+            near.blurry,
+        ]
+        events = [*nearby, *since, from_far, passed * self.thresholds.mean() / 4]
+        speeds = [cv2.magnitude(*cv2.split(flow)) / 8 for flow in (to_near, to_far)]
+        numbers = [distance, alone, 2 * self.thresholds.mean()]
+        constants = [np.broadcast_to(np.float32(number), doubt.shape) for number in numbers]
+        planes = [*(p for image in colours for p in image.transpose(2, 0, 1)), *greys, *events]
+        return warped, np.stack([*planes, *speeds, 2 * doubt, *constants], dtype=np.float32)
+
+
+def _smooth(plane: Array, sigma: float = 1) -> Array:
+    return cv2.GaussianBlur(plane, (5, 5), sigma)
+
+
+def fit_thresholds(changes: list[tuple[Array, Array, Array]]) -> Array:
+    """The steps of a brighter and a darker event that best explain log(after / before), from each
+    (before, after, counts)."""
+    normal, right = np.eye(2), np.full(2, 0.2)  # what is assumed where there are no events
+    for before, after, (brighter, darker) in changes:
+        change = _smooth(np.log((after + DARK) / (before + DARK))).ravel()
+        counts = np.stack([_smooth(brighter).ravel(), -_smooth(darker).ravel()])
+        weighted = counts * (np.minimum(before, after).ravel() + DARK)
+        normal, right = normal + weighted @ counts.T, right + weighted @ change
+    alike = 0.002 * normal.trace() * np.array([[1, -1], [-1, 1]])
+    return np.linalg.solve(normal + alike, right).clip(0.02, 1.5).astype(np.float32)
