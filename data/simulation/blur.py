@@ -1,6 +1,6 @@
 """Frames between frames, and blur as their mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -18,20 +18,24 @@ def mean_frame(frames: Sequence[Image]) -> Image:
     return ((total + len(frames) // 2) // len(frames)).astype(frames[0].dtype)
 
 
-def interpolate(first: Image, second: Image, count: int) -> list[Image]:
-    """`count` evenly spaced frames between two, by OpenCV's DIS optical flow in both directions."""
-    if not count:
-        return []
+def morph(first: Image, second: Image) -> Callable[[float], Array]:
+    """Gives the frame at any share of the way between two, by DIS optical flow both ways."""
     forward, backward = _flow(first, second), _flow(second, first)
     grid = np.indices(first.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
-    frames = []
-    for k in range(1, count + 1):
-        t = k / (count + 1)
-        blend = (1 - t) * _carry(first, forward, t, grid) + t * _carry(
-            second, backward, 1 - t, grid
-        )
-        frames.append(np.rint(blend).astype(first.dtype).reshape(first.shape))
-    return frames
+
+    def at(t: float) -> Array:
+        early, late = _carry(first, forward, t, grid), _carry(second, backward, 1 - t, grid)
+        return ((1 - t) * early + t * late).reshape(first.shape)
+
+    return at
+
+
+def interpolate(first: Image, second: Image, count: int) -> list[Image]:
+    """`count` evenly spaced frames between two integer images."""
+    if not count:
+        return []
+    at = morph(first, second)
+    return [np.rint(at(k / (count + 1))).astype(first.dtype) for k in range(1, count + 1)]
 
 
 def _flow(source: Image, target: Image) -> Array:

@@ -45,12 +45,17 @@ class Keyframe:
 
     recording: Recording
     index: int
+    whole_blurry: Image
     whole_sharp: Image
     window: Window
 
     @property
+    def exposure(self) -> tuple[float, float]:
+        return self.recording.exposures[self.index]
+
+    @property
     def time(self) -> float:
-        start, end = self.recording.exposures[self.index]
+        start, end = self.exposure
         return start + (end - start) / 2
 
     @cached_property
@@ -63,7 +68,7 @@ class Keyframe:
 
     @cached_property
     def blurry(self) -> Image:
-        return to_rgb(self.window.cut(self.recording.frame(self.index)))
+        return to_rgb(self.window.cut(self.whole_blurry))
 
     def counts(self, start: float, end: float, parts: int = 1) -> Array:
         """(2, parts, h, w), as `Counts` gives them. They are negative if time runs backwards."""
@@ -82,7 +87,7 @@ class Stretch:
     def __init__(self, keys: list[Keyframe], pace: float) -> None:
         """`pace` is the unit of time: about an exposure."""
         self.keys, self.pace = keys, pace
-        exposed = [key.counts(*key.recording.exposures[key.index], STEPS) for key in keys]
+        exposed = [key.counts(*key.exposure, STEPS) for key in keys]
         self.total = keys[0].counts(keys[0].time, keys[-1].time)[:, 0]
         busy = self.total.sum(0) + sum(counts.sum((0, 1)) for counts in exposed)
         sound = busy <= 3 * cv2.medianBlur(busy, 3) + 8  # not a hot pixel

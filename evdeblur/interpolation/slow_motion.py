@@ -1,0 +1,211 @@
+"""From a stream of deblurred frames to frames at any instants. It holds two frames at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+import torch
+
+from evdeblur.baselines.edi import EDI
+from evdeblur.data.corrections import applied_to
+from evdeblur.data.events.views import Window
+from evdeblur.data.io.images import Array, Image, to_float, to_grey
+from evdeblur.data.recording import Recording, pace_of
+from evdeblur.data.sampling.inputs import image_tensor
+from evdeblur.data.simulation.blur import morph
+from evdeblur.inference.method import Method
+from evdeblur.inference.network import Network
+from evdeblur.inference.tiling import tiles
+from evdeblur.models.checkpoints import bundled_model
+from evdeblur.runtime.devices import true_float32
+
+from .candidates import NEARBY, Keyframe, Stretch
+from .timeline import Timeline, on_events_clock
+
+if TYPE_CHECKING:
+    from evdeblur.inference.deblurring import Deblurred
+
+Painter = Callable[[float], Image]
+"""Gives the frame at a time on the frames' clock."""
+
+NO_EVENTS = "events missing"
+KEPT_BLURRY = "frame kept blurry"
+RECALIBRATED = "calibration changes"
+SURELY = 50  # events that a silence must lack before it counts as a loss
+
+
+@dataclass(frozen=True)
+class Instant:
+    number: int  # its place among the times
+    blurry: Image  # of the nearest exposure
+    note: str  # why the events could not give it, if so
+    paint: Callable[[], Image]  # like a deblurred frame; call it before taking the next instant
+
+
+class SlowMotion:
+    def __init__(self, recording: Recording, method: Method, timeline: Timeline) -> None:
+        self.method, self.timeline = method, timeline
+        self.stereo = recording.stereo or method.traits.stereo
+        if not self.stereo:
+            recording.exposure_events(0)  # refuses stored grids
+
+    def needed(self, times: Array) -> list[int]:
+        """The frames that must be deblurred for these times."""
+        return sorted({k for time in times for k in self.timeline.neighbours(time)})
+
+    def instants(self, times: Array, results: Iterable["Deblurred"]) -> Iterator[Instant]:
+        """In time order. `results` holds at least the `needed` frames, and is used up."""
+        stream, held, interval = iter(results), dict[int, "Deblurred"](), None
+        for number in np.argsort(times, kind="stable").tolist():
+            time = float(times[number])
+            wanted = self.timeline.neighbours(time)
+            if interval is None or interval.indices != wanted:
+                held = {k: result for k, result in held.items() if k >= wanted[0]}
+                while wanted[-1] not in held:
+                    if (result := next(stream)).index >= wanted[0]:
+                        held[result.index] = result
+                interval = _Interval(self, [held[k] for k in wanted])
+            yield interval.instant(number, time)
+        for _ in stream:
+            pass
+
+    def painter(self, results: list["Deblurred"]) -> Painter:
+        """For one frame's exposure, or for all from one frame's middle to the next one's."""
+        first, timeline = results[0], self.timeline
+        if first.kept_blurry:
+            return lambda _: first.sharp
+        if self.stereo:
+            return _through(first.frames, timeline.starts[first.index], timeline.ends[first.index])
+        recording, pace = first.recording, pace_of(first.recording)
+        # The events are read once, whatever the number of tiles and instants.
+        start, end = recording.exposures[first.index][0], recording.exposures[results[-1].index][1]
+        if len(results) == 1:
+            span = timeline.first, timeline.last  # they may be longer than calibration found them
+            start = min(start, on_events_clock(recording, span[0])) if first.index == 0 else start
+            last = first.index == len(recording) - 1
+            end = max(end, on_events_clock(recording, span[1])) if last else end
+        assert recording.events is not None
+        events = recording.events.between(start - NEARBY * pace, end + NEARBY * pace)
+        loaded = replace(recording, events=events, event_weight=1)
+
+        def keys(window: Window) -> list[Keyframe]:
+            return [Keyframe(loaded, r.index, r.blurry, r.sharp, window) for r in results]
+
+        if isinstance(self.method, EDI):
+            paint = partial(_integrate, keys(recording.whole), self.method.threshold)
+        else:
+            assert isinstance(self.method, Network)
+            core = self.method.tile_for(recording.size) or max(recording.size)
+            parts = [(Stretch(keys(w), pace), weight) for w, weight in tiles(recording.size, core)]
+            paint = partial(_interpolate, parts, recording.size, self.method.device)
+        return lambda time: paint(on_events_clock(recording, time))
+
+
+class _Interval:
+    """Where events do not join two frames, each gives its own exposure, and flow fills the gap."""
+
+    def __init__(self, slow: SlowMotion, results: list["Deblurred"]) -> None:
+        self.slow, self.results, self.indices = slow, results, [r.index for r in results]
+        first, last = results[0], results[-1]
+        self.gap = slow.timeline.ends[first.index], slow.timeline.starts[last.index]
+        self.fault = ""
+        if first.kept_blurry or last.kept_blurry:
+            self.fault = KEPT_BLURRY
+        elif applied_to(first.recording).calibration != applied_to(last.recording).calibration:
+            self.fault = RECALIBRATED
+        elif len(results) > 1 and not slow.stereo and lacks_events(first, last):
+            self.fault = NO_EVENTS
+
+    def instant(self, number: int, time: float) -> Instant:
+        slack, (end, start) = self.slow.timeline.slack, self.gap
+        side = int(len(self.results) > 1 and time > end + (start - end) / 2)
+        near, between = self.results[side], end + slack < time < start - slack
+
+        def paint() -> Image:
+            if self.slow.timeline.is_middle(near.index, time):
+                return near.sharp
+            if not (self.fault or self.slow.stereo):
+                return _like(near.sharp, self._joined(time))
+            if between:
+                return self._across(float((time - end) / (start - end)))
+            return _like(near.sharp, self._apart[side](time))
+
+        return Instant(number, near.blurry, self.fault * (between or near.kept_blurry), paint)
+
+    @cached_property
+    def _joined(self) -> Painter:
+        return self.slow.painter(self.results)
+
+    @cached_property
+    def _apart(self) -> list[Painter]:
+        return [self.slow.painter([result]) for result in self.results]
+
+    @cached_property
+    def _across(self) -> Callable[[float], Image]:
+        ends = zip(self.results, self._apart, self.gap, strict=True)
+        return morph(*(_like(result.sharp, paint(time)) for result, paint, time in ends))
+
+
+def lacks_events(first: "Deblurred", second: "Deblurred") -> bool:
+    """Whether the picture changes while the sensor falls silent between two exposures."""
+    exposures = [first.recording.exposures[result.index] for result in (first, second)]
+    spans = [*exposures, (exposures[0][1], exposures[1][0])]
+    if (gap := spans[2][1] - spans[2][0]) <= 0:
+        return False
+    assert first.recording.events is not None
+    rates, silences = [], []
+    for start, end in spans:
+        times = first.recording.events.between(start, end).t - start
+        rates.append(len(times) / (end - start))
+        silences.append(np.diff(times, prepend=0, append=end - start).max())
+    if rates[0] and rates[1]:  # some cameras stamp their events in bursts
+        return bool(silences[2] > max(gap / 5, 3 * min(silences[:2]), SURELY / min(rates[:2])))
+    change = cv2.blur(to_grey(first.blurry) - to_grey(second.blurry), (5, 5))
+    return bool(silences[2] > 0.9 * gap and (abs(change) > 0.05).mean() > 0.002)
+
+
+def _interpolate(
+    parts: list[tuple[Stretch, torch.Tensor]], size: tuple[int, int], device: torch.device, at: float
+) -> Image:
+    image, model = np.zeros((*size, 3), np.float32), bundled_model("interpolator", device)
+    for stretch, weight in parts:
+        warped, planes = stretch.candidates(at)
+        inputs = image_tensor(warped), torch.from_numpy(planes)
+        with torch.no_grad(), true_float32():
+            frame = model(*(x[None, None].to(device) for x in inputs))["frames"][0, 0].cpu()
+        stretch.keys[0].window.cut(image)[:] += (frame * weight).permute(1, 2, 0).numpy()
+    return image
+
+
+def _integrate(keys: list[Keyframe], threshold: float, at: float) -> Image:
+    """The baseline: each frame carried by the event integral, and between exposures a blend."""
+    end, start = keys[0].exposure[1], keys[-1].exposure[0]
+    later = min(max((at - end) / (start - end), 0), 1) if start > end else float(at > end)
+    image = np.zeros_like(keys[0].sharp)
+    for key, share in ((keys[0], 1 - later), (keys[-1], later)):
+        brighter, darker = key.counts(key.time, at)[:, 0, :, :, None]
+        image += share * (key.sharp * np.exp((threshold * (brighter - darker)).clip(-9, 9))).clip(0, 1)
+    return image
+
+
+def _through(frames: list[Image], start: float, end: float) -> Painter:
+    """By optical flow between frames that lie evenly across an exposure."""
+
+    def paint(time: float) -> Image:
+        place = min(max((time - start) / (end - start), 0), 1) * (len(frames) - 1)
+        k = round(place)
+        if abs(place - k) < 0.01:
+            return frames[k]
+        return morph(frames[int(place)], frames[int(place) + 1])(float(place % 1))
+
+    return paint
+
+
+def _like(sharp: Image, image: Image) -> Image:
+    """Grey where the deblurred frame is, and with its channels."""
+    if (sharp == sharp[..., :1]).all():
+        image = image[..., :1].repeat(sharp.shape[2], axis=2)
+    return to_float(image).clip(0, 1)
