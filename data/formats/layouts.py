@@ -17,7 +17,7 @@ from .video import VIDEO_SUFFIXES
 
 FRAME_FOLDERS = ("frames", "images", "images_corrected", "blur", "blurry")
 EVENT_FOLDERS = ("events", "events_aligned")
-INPUT_FOLDERS = (*FRAME_FOLDERS, *EVENT_FOLDERS, "sharp", "disparity", "sequence")
+INPUT_FOLDERS = (*FRAME_FOLDERS, *EVENT_FOLDERS, "sharp", "disparity", "sequence", "instants")
 
 
 class Layout(NamedTuple):

@@ -15,14 +15,15 @@ from ..errors import UserError
 from ..events.arrays import Events, Time
 from ..io.files import entries, some, write_whole
 from ..io.hdf5 import appending_hdf5
-from ..io.images import Array, Image, write_disparity, write_image
+from ..io.images import Array, Image, image_files, write_disparity, write_image
 from ..io.outputs import SCRATCH, Output
 from .hdf5 import Hdf5Events
 from .plain import FORMAT_VERSION, METADATA, read_metadata
+from .time_table import TIMES
 
 SAVE_EVERY = 2  # seconds of work that an interruption may cost, besides the current frame
 _PARTS = (
-    *("frames", "sharp", "sequence", "disparity"),
+    *("frames", "sharp", "sequence", "disparity", "instants"),
     *("events.h5", "exposures.csv", "homography.txt", METADATA),
 )
 
@@ -99,6 +100,10 @@ class PlainWriter:
         if disparity is not None:
             write_disparity(self.folder / "disparity" / name, disparity)
 
+    def add_instant(self, number: int, sharp: Image) -> None:
+        """The truth for slow motion. `finish` takes the times."""
+        write_image(self.folder / "instants" / f"{number:06d}.png", sharp)
+
     def add_events(self, events: Events) -> None:
         """Events with integer times, in order."""
         _append(self.work / f"{self.part}.h5", events)
@@ -117,7 +122,14 @@ class PlainWriter:
         (self.work / f"{self.part}.h5").unlink(missing_ok=True)
         self.add_events(Events.join([]))
 
-    def finish(self) -> None:
+    def finish(self, instants: Sequence[Time] = ()) -> None:
+        """`instants` are the times of those added. Any further ones are dropped."""
+        if instants:
+            paths = image_files(self.folder / "instants")
+            for path in paths[len(instants) :]:
+                path.unlink()
+            rows = "".join(f"{path.name},{t}\n" for path, t in zip(paths, instants, strict=False))
+            write_whole(self.folder / "instants" / TIMES, f"file,time\n{rows}")
         (events := self.folder / "events.h5").unlink(missing_ok=True)
         if self.part:
             for part in range(self.part + 1):

@@ -56,9 +56,11 @@ class FootageSettings(BlurSettings):
     fps: float | None = Field(None, gt=0, le=10_000)
     seed: int = Field(0, ge=0)
     sensor: Sensor = Sensor()
+    instants: bool = False  # keep every source frame, as the truth for slow motion
 
     def provenance(self) -> dict[str, Any]:
-        return {"blur": "mean of sharp frames", "simulated": self.model_dump(mode="json")}
+        made = self.model_dump(mode="json", exclude={"instants"})
+        return {"blur": "mean of sharp frames", "simulated": made}
 
 
 def simulate_footage(
@@ -93,10 +95,13 @@ def simulate_footage(
     return made
 
 
-def write_scene(settings: SceneSettings, output: Path, overwrite: bool = False) -> None:
-    """An embedded scene as a plain recording, with exposures of 10 ms."""
+def write_scene(
+    settings: SceneSettings, output: Path, overwrite: bool = False, instants: bool = False
+) -> None:
+    """An embedded scene as a plain recording, with exposures of 10 ms and 8 `instants` in each."""
+    scene = Scene(settings.model_copy(update={"continuous": True}), "test", 0)
     with recording_output(output, settings.model_dump(mode="json"), overwrite).building() as folder:
-        recording = Scene(settings, "test", 0).recording()
+        recording = scene.recording()
         writer = PlainWriter(folder, {"blur": "simulated from photographs"}, recording.stereo)
         for index in tqdm(range(len(recording)), "Simulating", unit="frame", delay=2):
             start, end = (round(time * 10_000) for time in recording.exposures[index])
@@ -104,8 +109,11 @@ def write_scene(settings: SceneSettings, output: Path, overwrite: bool = False) 
             writer.add_frame(
                 recording.frame(index), (start, end), truth, recording.true_disparity(index)
             )
-            writer.add_events(_in_microseconds(recording.exposure_events(index), 10_000))
-        writer.finish()
+        writer.add_events(_in_microseconds(scene.between(0, end / 10_000), 10_000))
+        times = range(0, end + 1, 1250) if instants else ()
+        for number, time in enumerate(times):
+            writer.add_instant(number, scene.instant(time / 10_000))
+        writer.finish(times)
 
 
 def _clips(source: Path) -> list[Path]:
@@ -195,6 +203,8 @@ def _simulate_clip(
                 pixels = {n: v for n, v in vars(camera).items() if isinstance(v, np.ndarray)}
                 writer.checkpoint(rng=json.dumps(rng.bit_generator.state), **pixels)
         before = now
+        if settings.instants and k % (settings.interpolate + 1) == 0:
+            writer.add_instant(k // (settings.interpolate + 1), frame)
         if k % period <= steps:
             exposure.append(frame)
         if k % period == steps:
@@ -205,4 +215,5 @@ def _simulate_clip(
         raise UserError(
             f"{clip} has {count} frames, but one blur needs {settings.average}. Lower --average."
         )
-    writer.finish()
+    sources = range(0, (len(writer.rows) - 1) * period + steps + 1, settings.interpolate + 1)
+    writer.finish([round(k * tick) for k in sources] if settings.instants else ())

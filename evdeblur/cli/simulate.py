@@ -22,6 +22,7 @@ def declare(parser: ArgumentParser) -> None:
     add("--threshold-sigma", type=float, help="its spread over the pixels (default: 0.03)")
     add("--noise", type=float, help="random events per pixel and exposure")
     add("--hot-pixels", type=float, metavar="SHARE", help="the share of pixels that always fire")
+    add("--instants", action="store_true", help="keep the truth for slow motion, in instants/")
     add = parser.add_argument_group("from footage").add_argument
     add("--average", type=int, metavar="N", help="frames in one blur; odd (default: 11)")
     add("--skip", type=int, metavar="N", help="frames left out between two blurs")
@@ -73,7 +74,7 @@ def _with_real_events(options: Namespace) -> None:
 
     if options.source is None:
         usage_error("--real-events needs a recording as the source")
-    if idle := list(given(options, [*Sensor.model_fields, "fps", "right", "stereo"])):
+    if idle := list(given(options, [*Sensor.model_fields, "fps", "right", "stereo", "instants"])):
         usage_error(f"--{idle[0].replace('_', '-')} cannot apply with --real-events")
     settings = checked(
         RealEventSettings, given(options, RealEventSettings.model_fields), "the options"
@@ -104,6 +105,7 @@ def _with_simulated_events(options: Namespace) -> None:
         job = options.source, options.output, settings, options.right
         count = len(simulate_footage(*job, options.overwrite))
     else:
+        instants = values.pop("instants", False)
         if len(values) > 1 or options.right or given(options, _FAULTS):
             usage_error("the options under `from footage` need a source")
         values |= sensor | {
@@ -112,8 +114,7 @@ def _with_simulated_events(options: Namespace) -> None:
             "threshold": [sensor.get("threshold", 0.2)] * 2,
         }
         values["disparity"] = (4, 40) if options.stereo else None
-        write_scene(
-            checked(SceneSettings, values, "the options"), options.output, options.overwrite
-        )
+        scene = checked(SceneSettings, values, "the options")
+        write_scene(scene, options.output, options.overwrite, instants)
         count = 1
     print(f"Wrote {count} recording(s) to {options.output}")

@@ -47,7 +47,8 @@ def _sequences(root: Path, folder: Path) -> dict[str, Path]:
 
 def white_of(paths: Sequence[Path], truth: White | None = None) -> White:
     """As `deblur` recorded it; or else the truth's, unless these images show another."""
-    level = read_report(paths[0].parent).get("output_white")
+    folder = paths[0].absolute().parent
+    level = read_report(folder.parent if folder.name == "slow" else folder).get("output_white")
     white = White.of(map(read_image, paths), paths[0].parent, level)
     shared = truth and not level and truth.dtype == white.dtype and truth.level > white.level > 1
     return truth if truth and shared else white
@@ -116,6 +117,14 @@ def _partners(predictions: Path, truths: dict[str, _Truth], root: str) -> dict[s
     return {sequence: [flat[name] for name in t.names] for sequence, t in truths.items()}
 
 
+def require_same_size(result: Image, path: Path, truth: Image, source: Path) -> None:
+    if result.shape[:2] != truth.shape[:2]:
+        raise UserError(
+            f"{path} is {result.shape[1]}x{result.shape[0]}, but {source} is "
+            f"{truth.shape[1]}x{truth.shape[0]}."
+        )
+
+
 def _score(
     predictions: Path,
     truths: dict[str, _Truth],
@@ -131,11 +140,7 @@ def _score(
     frames = []
     for name, k in tqdm(pairs, "Scoring", unit="frame", leave=False, delay=2):
         result, truth = whites[name].read(read_image(paths[name][k])), truths[name].images[k]
-        if result.shape[:2] != truth.shape[:2]:
-            raise UserError(
-                f"{paths[name][k]} is {result.shape[1]}x{result.shape[0]}, but "
-                f"{truths[name].names[k]} is {truth.shape[1]}x{truth.shape[0]}."
-            )
+        require_same_size(result, paths[name][k], truth, truths[name].names[k])
         stem, blurry = truths[name].names[k].stem, truths[name].blurry
         still = bool(blurry) and is_still(blurry[k], truth)
         values = scorer(result, truth)

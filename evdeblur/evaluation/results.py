@@ -101,5 +101,10 @@ def summarise(results: Results) -> str:
         )
     elif still.get("frames"):
         lines.append("  None of these frames has anything to deblur: each equals its truth.")
+    for place, part in (
+        results["sequences"].items() if results["dataset"]["name"] == "instants" else ()
+    ):
+        means = ", ".join(format_metric(name, value) for name, value in part["metrics"].items())
+        lines.append(f"  {part['frames']} {place} exposures: {means}")
     lines += [f"  {name.upper()} is missing: {why}" for name, why in results["missing"].items()]
     return "\n".join(lines)

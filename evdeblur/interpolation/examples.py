@@ -97,7 +97,9 @@ class _Example:
         sharp = out["frames"][:, 0].float().permute(0, 2, 3, 1).numpy()
         if recording.frame(0).shape[2] == 1:
             sharp = sharp.mean(3, keepdims=True)
-        keys = [Keyframe(recording, k, recording.frame(k), quantise(sharp[k]), whole) for k in indices]
+        keys = [
+            Keyframe(recording, k, recording.frame(k), quantise(sharp[k]), whole) for k in indices
+        ]
         return Stretch(keys, pace_of(recording))
 
 

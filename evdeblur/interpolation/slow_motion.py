@@ -168,7 +168,10 @@ def lacks_events(first: "Deblurred", second: "Deblurred") -> bool:
 
 
 def _interpolate(
-    parts: list[tuple[Stretch, torch.Tensor]], size: tuple[int, int], device: torch.device, at: float
+    parts: list[tuple[Stretch, torch.Tensor]],
+    size: tuple[int, int],
+    device: torch.device,
+    at: float,
 ) -> Image:
     image, model = np.zeros((*size, 3), np.float32), bundled_model("interpolator", device)
     for stretch, weight in parts:
@@ -187,7 +190,9 @@ def _integrate(keys: list[Keyframe], threshold: float, at: float) -> Image:
     image = np.zeros_like(keys[0].sharp)
     for key, share in ((keys[0], 1 - later), (keys[-1], later)):
         brighter, darker = key.counts(key.time, at)[:, 0, :, :, None]
-        image += share * (key.sharp * np.exp((threshold * (brighter - darker)).clip(-9, 9))).clip(0, 1)
+        image += share * (key.sharp * np.exp((threshold * (brighter - darker)).clip(-9, 9))).clip(
+            0, 1
+        )
     return image
 
 
