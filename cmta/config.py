@@ -30,9 +30,14 @@ class CMTAConfig:
     concat: bool = True  # Table 6
     recurrent: bool = True
 
-    merge: bool = False  # not in the paper: see merging.py. It takes one more frame on each side
-    recolour: bool = False  # not in the paper: see colouring.py
-    log_residual: bool = False  # not in the paper: eq. 15 adds to the logarithm of the frame
+    # Not in the paper: see extras/.
+    merge: bool = False  # it takes one more frame on each side
+    recolour: bool = False
+    log_residual: bool = False  # eq. 15 adds to the logarithm of the frame
+
+    @property
+    def has_extras(self) -> bool:
+        return self.merge or self.recolour or self.log_residual
 
     def __post_init__(self) -> None:
         if self.neighbours < 0:

@@ -1,5 +1,7 @@
 """The U-Net decoder (section 4.4)."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from .blocks import Pyramid, ResBlock, conv, dconv
@@ -20,9 +22,9 @@ class Decoder(nn.Module):
         for parameter in self.conv5x5.parameters():
             parameter.data.mul_(0.1)
 
-    def forward(self, aligned: Pyramid) -> Tensor:
-        """The middle frame's pyramid -> what eq. 15 adds to it, (B, 3, H, W)."""
+    def forward(self, aligned: Pyramid, size: Sequence[int]) -> Tensor:
+        """The middle frame's pyramid -> what eq. 15 adds to it, (B, 3, *size), float32."""
         x = self.scales[2](aligned[2])
         for s in (1, 0):
             x = self.scales[s](aligned[s] + self.dconv[s](x))
-        return self.conv5x5(x)
+        return self.conv5x5(x)[:, :, : size[0], : size[1]].float()

@@ -2,21 +2,19 @@
 
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 
 from .blocks import Pyramid, join, pad
-from .colouring import Recolour
 from .config import CMTAConfig
 from .crife import CRIFE, JoinAndConv
 from .decoder import Decoder
 from .ecitfa import ECITFA, JoinFrames
 from .encoder import PyramidEncoder
-from .merging import Draft, Merge
+from .extras.colouring import Recolour
+from .extras.finishing import finish
+from .extras.merging import Merge
+from .extras.stream import Stream
 from .sharing import for_each
-from .stream import Stream
-
-BLACK = 0.02  # added to a brightness in [0, 1] before the logarithm
 
 
 class CMTA(nn.Module):
@@ -47,6 +45,7 @@ class CMTA(nn.Module):
             )
         self.ecitfa = ECITFA(config) if config.ecitfa else JoinFrames(config)
         self.decoder = Decoder(config)
+        # Not in the paper: see extras/.
         self.recolour = Recolour() if config.recolour else None
         self.merge = Merge() if config.merge else None
 
@@ -76,22 +75,15 @@ class CMTA(nn.Module):
         pairs = list(pairwise(e) if self.window > 1 else zip(e, e, strict=True))
         eps = for_each(self.encode_events, pairs if self.config.ecitfa else [], self.training)
 
-        def deblur(k: int) -> Tensor:
-            first, last = k - self.window // 2, k + self.window // 2
+        def residual(t: int) -> Tensor:
+            first, last = t - self.window // 2, t + self.window // 2
             near, between = f[first : last + 1], eps[first : max(last, first + 1)]
-            aligned = self.cascade(near, between) if eps else self.ecitfa(*near)
-            return self.decode(b[k], aligned)
+            aligned = self.cascade(near, between) if eps else self.ecitfa(*near)  # eq. 6 to 14
+            return self.decoder(aligned, (height, width))
 
-        sharp = deblur(reach)
-        if self.merge is not None:
-            before = current = after = Draft.of(sharp, b[reach], e[reach])
-            if count > 1:
-                with torch.no_grad():
-                    before, after = (
-                        Draft.of(deblur(k), b[k], e[k]) for k in (reach - 1, reach + 1)
-                    )
-            sharp = self.merge(before, current, after)
-        return {"frames": sharp[:, None]}
+        if self.config.has_extras:  # not in the paper
+            return {"frames": finish(self, b, e, residual)[:, None]}
+        return {"frames": (b[reach] + residual(reach))[:, None]}  # eq. 15
 
     def encode_frame(self, frame: Tensor, events: Tensor) -> Pyramid:
         """B_k (B, 3, H, W) and E_k (B, C, H, W) -> 𝒢_k (eq. 1 to 5) -> ℱ_k."""
@@ -111,15 +103,6 @@ class CMTA(nn.Module):
             left, right = for_each(self.ecitfa, [from_left, from_right], self.training)
             f, eps = [left, *f[2:-2], right], eps[1:-1]
         return self.ecitfa(*f, *eps)  # eq. 9
-
-    def decode(self, blurry: Tensor, aligned: Pyramid) -> Tensor:
-        """B_t (B, 3, H, W) and ℱ̂_t -> S_t (B, 3, H, W)."""
-        residual = self.decoder(aligned)[:, :, : blurry.shape[2], : blurry.shape[3]]
-        if self.config.log_residual:
-            sharp = (blurry + BLACK) * residual.float().clamp(max=4).exp() - BLACK
-        else:
-            sharp = blurry + residual.float()  # eq. 15
-        return sharp if self.recolour is None else self.recolour(blurry, sharp)
 
     def stream(self) -> Stream:
         """What `forward` does, for the clips of one video in time order, without repeating work."""

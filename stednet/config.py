@@ -24,10 +24,11 @@ class StEDNetConfig:
     bde: bool = True
     aff: bool = True
 
-    matching: bool = False  # not in the paper: see matching.py
+    # Not in the paper: see extras/.
+    matching: bool = False
     subpixel: bool = False  # the matching cost's disparities lie between its candidates too
-    deconvolve: bool = False  # not in the paper: see deconvolution.py
-    keep_still: bool = False  # not in the paper: see stillness.py. It acts in eval mode only
+    deconvolve: bool = False
+    keep_still: bool = False  # it acts in eval mode only
 
     def __post_init__(self) -> None:
         least = {"disp_width": 4, "width": 4} | dict.fromkeys(

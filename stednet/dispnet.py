@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from .attention import PyramidAttention
 from .blocks import conv, down, join, unshuffle, up
 from .config import StEDNetConfig
-from .matching import MatchingCost, local_mean
+from .extras.matching import MatchingCost
 from .warp import warp
 
 
@@ -57,17 +57,14 @@ class DispNet(nn.Module):
         """(B, 3, H, W) and (B, C, H, W) -> (B, 1, H, W): float32 pixels in [0, D]."""
         limit, released = self.config.max_disparity, self.config.warp == "released"
         b, e = self.frame_path(frame), self.event_path(events)
-        if self.matching is None:
-            disparity = self.de[3](self.pa[3](b[3], e[3])).float().sigmoid() * (limit / 8)
-            finer = [2, 1, 0]
-        else:
-            disparity = self.matching(frame, events)
-            finer = [1, 0]
-        for i in finer:
+
+        def correction(i: int, coarse: Tensor) -> Tensor:
+            return self.de[i](self.pa[i](b[i], warp(e[i], coarse, released))).float()
+
+        if self.matching is not None:  # not in the paper
+            return self.matching.refined(frame, events, correction)
+        disparity = self.de[3](self.pa[3](b[3], e[3])).float().sigmoid() * (limit / 8)
+        for i in (2, 1, 0):
             coarse = 2 * F.interpolate(disparity, scale_factor=2.0, mode="bilinear")
-            correction = self.de[i](self.pa[i](b[i], warp(e[i], coarse, released))).float()
-            if self.config.subpixel:
-                # Without labels, a constant error here and its undoing in DblrNet cost nothing.
-                correction = correction - local_mean(correction, (16 >> i) + 1)
-            disparity = (coarse + correction).clamp(0.0, limit / 2**i)
+            disparity = (coarse + correction(i, coarse)).clamp(0.0, limit / 2**i)
         return disparity

@@ -6,9 +6,9 @@ from torch.nn import functional as F
 
 from .config import StEDNetConfig
 from .dblrnet import DblrNet
-from .deconvolution import Deconvolution
 from .dispnet import DispNet
-from .stillness import motion_share
+from .extras.deconvolution import Deconvolution
+from .extras.stillness import motion_share
 from .warp import warp
 
 
@@ -55,6 +55,8 @@ class StEDNet(nn.Module):
             out["disparity"] = self.dispnet(frame, grid)  # eq. 4
             aligned = warp(grid, out["disparity"], self.config.warp == "released")  # eq. 5
         out["frames"] = self.dblrnet(frame, aligned)
+
+        # Not in the paper: see extras/.
         if self.deconvolution is not None:
             out["frames"] = self.deconvolution(frame, out["frames"])
         if self.config.keep_still and not self.training:

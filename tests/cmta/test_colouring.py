@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from cmta.colouring import Recolour, colour_line
+from cmta.extras.colouring import Recolour, colour_line
 
 LUMA = torch.tensor([0.299, 0.587, 0.114])[:, None, None]
 ORANGE, GREY = torch.tensor([0.9, 0.6, 0.1])[:, None, None], torch.full((3, 1, 1), 0.2)

@@ -5,8 +5,8 @@ from helpers import NARROW_CMTA
 from scipy import ndimage
 
 import evdeblur
-from cmta.flow import find_flow
-from cmta.merging import Draft, Merge
+from cmta.extras.flow import find_flow
+from cmta.extras.merging import Draft, Merge
 from evdeblur.data import clip_indices
 from evdeblur.data.simulation.photos import photograph
 

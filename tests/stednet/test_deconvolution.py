@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional as F
 
 from evdeblur.data.simulation.photos import photograph
-from stednet.deconvolution import CELL, Deconvolution
-from stednet.paths import find_paths
+from stednet.extras.deconvolution import CELL, Deconvolution
+from stednet.extras.paths import find_paths
 
 
 def curve(count):

@@ -15,7 +15,7 @@ from evdeblur.models.stednet_authors import FILES, released_names
 from evdeblur.tables.reproducing import jobs_for
 from evdeblur.tables.spec import Row
 from stednet import StEDNet, warp
-from stednet.matching import STEP, peak_offsets, r2_volume
+from stednet.extras.matching import STEP, peak_offsets, r2_volume
 
 VARIANTS = [
     "stednet/dsec",

@@ -1,4 +1,4 @@
-"""Merging a frame's result with its neighbours' results. This is not in the paper.
+"""Merging a frame's result with its neighbours' results.
 
 A dynamic filter reaches a few pixels, and a small network in a short run does not learn to align
 with it. But deblurred frames are easy to align by optical flow, and their errors differ.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .blocks import ResBlock, conv, join, pad
+from ..blocks import ResBlock, conv, join, pad
 from .flow import fetch, find_flow, places, smooth
 
 WIDTH = 16

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from .blocks import Pyramid
+from ..blocks import Pyramid
+from .finishing import sharpen
 from .merging import Draft
 
 if TYPE_CHECKING:
-    from .model import CMTA
+    from ..model import CMTA
 
 
 class Stream:
@@ -57,7 +58,7 @@ class Stream:
             for k in range(count)
         ]
         if not model.config.ecitfa:
-            return model.decode(frames[count // 2], model.ecitfa(*f))
+            return self._decode(frames[count // 2], model.ecitfa(*f))
         eps = [
             self._once((clip[k], clip[n]), model.encode_events, events[k], events[n])
             for k, n in [*pairwise(range(count))] or [(0, 0)]
@@ -66,7 +67,10 @@ class Stream:
             left = self._once(clip[:3], model.ecitfa, *f[:3], *eps[:2])
             right = self._once(clip[-3:], model.ecitfa, *f[-3:], *eps[-2:])
             f, eps = [left, *f[2:-2], right], eps[1:-1]
-        return model.decode(frames[count // 2], model.cascade(f, eps))
+        return self._decode(frames[count // 2], model.cascade(f, eps))
+
+    def _decode(self, blurry: Tensor, aligned: Pyramid) -> Tensor:
+        return sharpen(self.model, blurry, self.model.decoder(aligned, blurry.shape[2:]))
 
     def _once(self, key: tuple[int, ...], step: Callable[..., Pyramid], *arguments: Any) -> Pyramid:
         if key not in self.known:

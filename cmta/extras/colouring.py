@@ -1,4 +1,4 @@
-"""Sharpening colour by brightness. This is not in the paper.
+"""Sharpening colour by brightness.
 
 Events show brightness alone, so colour stays smeared. But near an edge between two surfaces, colour
 is a linear function of brightness, and blur leaves that line as it is. So its slope, fitted in the
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .blocks import ResBlock, conv, join, pad
+from ..blocks import ResBlock, conv, join, pad
 from .flow import smooth
 
 WINDOWS = (3, 7)  # in half-size pixels; two such boxes in a row weigh each pixel's surroundings

@@ -1,4 +1,4 @@
-"""Optical flow without weights: a coarse search, then Lucas-Kanade steps. Not in the paper."""
+"""Optical flow without weights: a coarse search, then Lucas-Kanade steps."""
 
 import torch
 from torch import Tensor

@@ -1,15 +1,17 @@
-"""A matching cost between a blurry frame and events. It is not in the paper.
+"""A matching cost between a blurry frame and events.
 
 Where motion v is locally straight, the polarity sum s of an exposure is proportional to -v · ∇g,
 with g the logarithm of the blurry frame. So for each candidate disparity, the shifted s is
 regressed on (g_x, g_y) in a window, and the share of it that this explains, R², is the match.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .blocks import conv
+from ..blocks import conv
 
 STEP = 2  # pixels between candidates; the volume is built at half size
 WINDOWS = (3, 5, 9)  # sides of the regression windows, in quarter-size pixels
@@ -76,7 +78,7 @@ class MatchingCost(nn.Module):
 
     def __init__(self, max_disparity: int, subpixel: bool = False) -> None:
         super().__init__()
-        self.subpixel = subpixel
+        self.limit, self.subpixel = max_disparity, subpixel
         self.candidates = max_disparity // STEP + 1
         self.aggregate = nn.Sequential(
             conv(2 * len(WINDOWS), HIDDEN),
@@ -101,3 +103,17 @@ class MatchingCost(nn.Module):
                 return disparity
             offset = (belief * peak_offsets(r2[:, :, 0])).sum(1, keepdim=True)
             return local_mean(disparity + offset * (STEP / 4), 3)
+
+    def refined(
+        self, frame: Tensor, events: Tensor, correction: Callable[[int, Tensor], Tensor]
+    ) -> Tensor:
+        """(B, 1, H, W) pixels: its own disparity, with DispNet's `correction` at levels 1 and 0."""
+        disparity: Tensor = self(frame, events)
+        for i in (1, 0):
+            coarse = 2 * F.interpolate(disparity, scale_factor=2.0, mode="bilinear")
+            change = correction(i, coarse)
+            if self.subpixel:
+                # Without labels, a constant error here and its undoing in DblrNet cost nothing.
+                change = change - local_mean(change, (16 >> i) + 1)
+            disparity = (coarse + change).clamp(0.0, self.limit / 2**i)
+        return disparity

@@ -1,4 +1,4 @@
-"""The path of each place through a sequence of sharp frames. This is not in the paper."""
+"""The path of each place through a sequence of sharp frames."""
 
 from collections.abc import Sequence
 

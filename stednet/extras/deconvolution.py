@@ -1,4 +1,4 @@
-"""Making the sharp frames agree with the blurry one. This is not in the paper.
+"""Making the sharp frames agree with the blurry one.
 
 Events from another view are aligned too coarsely to give fine detail, but the sequence that they
 yield does show the motion. The blurry frame is the mean of the sharp one along that motion. So what
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .blocks import conv, join
+from ..blocks import conv, join
 from .matching import local_mean
 from .paths import find_paths, places, read, resample
 

@@ -1,4 +1,4 @@
-"""Leaving still parts of a frame alone. This is not in the paper.
+"""Leaving still parts of a frame alone.
 
 Near a frame's left edge and behind occlusions, the event camera does not see what moves. St-EDNet
 therefore learns to sharpen without events, and then also sharpens what never moved.
