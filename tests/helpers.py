@@ -30,6 +30,7 @@ from evdeblur.data.simulation.scenes import _draw_setup
 from evdeblur.models import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]
+DEBLURRERS = [name for name, spec in MODELS.items() if spec.deblurs]
 EPOCH = 1_615_007_563_376_030  # microseconds
 
 NARROW_CMTA = [

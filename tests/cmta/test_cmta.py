@@ -163,7 +163,7 @@ def test_the_cascade_is_the_one_written_out(training, monkeypatch):
     align = model.ecitfa
     left = align(align(f[0], f[1], f[2], e[0], e[1]), f[2], f[3], e[1], e[2])
     right = align(f[3], f[4], align(f[4], f[5], f[6], e[4], e[5]), e[3], e[4])
-    expected = frames[:, 3] + model.decoder(align(left, f[3], right, e[2], e[3]))
+    expected = frames[:, 3] + model.decoder(align(left, f[3], right, e[2], e[3]), frames.shape[3:])
     torch.testing.assert_close(model(frames, events)["frames"][:, 0], expected, atol=1e-12, rtol=0)
 
 

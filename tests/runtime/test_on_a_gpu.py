@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TOY, assert_identical, results_in, toy_arguments, weights_of
+from helpers import DEBLURRERS, TOY, assert_identical, results_in, toy_arguments, weights_of
 from torch.nn import functional as F
 
-from evdeblur.models import MODELS
 from evdeblur.runtime.devices import choose_device
 from evdeblur.training.compiling import can_compile
 
@@ -30,7 +29,7 @@ def gradient_of(folder):
     return torch.cat([moments["exp_avg"].flatten() for moments in state.values()])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", DEBLURRERS)
 def test_gradients_and_scores_are_the_cpus_at_each_precision(name, cli, monkeypatch):
     monkeypatch.setattr("evdeblur.training.scaling.FIRST_SCALE", 64.0)  # one step cannot back off
     settings = [*toy_arguments(name), "train.steps=1"]
@@ -45,7 +44,7 @@ def test_gradients_and_scores_are_the_cpus_at_each_precision(name, cli, monkeypa
         assert ours == pytest.approx(cpu, abs=0.01 if precision == "float32" else 0.2)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", DEBLURRERS)
 def test_a_resumed_run_ends_like_an_unbroken_one_and_moves_to_the_cpu(name, cli):
     settings = [*toy_arguments(name), "train.schedule=constant", "train.final_lr=0"]
     settings += ["train.deterministic=true", "train.validate_every=2", ON_IT]
@@ -56,7 +55,7 @@ def test_a_resumed_run_ends_like_an_unbroken_one_and_moves_to_the_cpu(name, cli)
     assert "from step 4" in cli("train", *settings, "train.steps=5", "device=cpu", "output=parts")
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", DEBLURRERS)
 def test_compiling_keeps_the_gradient(name, cli):
     if not can_compile(choose_device(DEVICE)):
         pytest.skip("needs Triton and a C compiler")

@@ -54,7 +54,7 @@ def test_a_faulty_sensors_pieces_join_up():
 
 def test_the_first_bundled_runs_keep_their_data():
     """The figures are from the code that those runs had."""
-    settings = load_config("cmta/small-start").data.simulated
+    settings = load_config("bundled/cmta-1").data.simulated
     scenes = [Scene(settings, "train", number).recording() for number in range(8)]
     assert [len(s.exposure_events(1)) for s in scenes] == pytest.approx(
         [4817, 8485, 8509, 11238, 7226, 230, 21743, 21498], rel=2e-3
