@@ -18,6 +18,7 @@ WRITERS = {
     "test": ["test", "--method", "blurry", *SCENES, "test.save_frames=true", "output=out"],
     "score": ["score", "a/frames", "a", "-o", "out"],
     "table": ["table", "table.yaml", "-o", "out"],
+    "reproduce": ["reproduce", "table.yaml", "-o", "out"],
     "sweep": ["sweep", "drop=0,1", "--method", "blurry", *SCENES, "-o", "out"],
     "figure": ["figure", "a=a/frames/000000.png", "--truth", "a/sharp/000000.png", "-oout/f.png"],
     "simulate": ["simulate", "film", "--average", "3", "-o", "out"],

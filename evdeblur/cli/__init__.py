@@ -22,6 +22,7 @@ COMMANDS = (
     "test",
     "score",
     "table",
+    "reproduce",
     "sweep",
     "figure",
     "simulate",

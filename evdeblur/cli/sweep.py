@@ -1,7 +1,6 @@
 """Score several methods as the events get worse, and plot the curves."""
 
 from argparse import ArgumentParser, Namespace
-from typing import get_args
 
 from .arguments import (
     CONFIG_HELP,
@@ -40,10 +39,9 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from evdeblur.config import load_config
     from evdeblur.config.idle import refuse_idle_in_sweep
-    from evdeblur.data import UserError
+    from evdeblur.evaluation.subjects import BASELINES, find_subjects, shared_config
     from evdeblur.evaluation.testing import named_parts
-    from evdeblur.models.checkpoints import Checkpoint, read_checkpoint
-    from evdeblur.tables.spec import COSTS, Column
+    from evdeblur.tables.spec import SCORES
     from evdeblur.tables.sweeping import AXES, Sweep
 
     key, _, listed = options.setting.removeprefix("data.").removeprefix("degrade.").partition("=")
@@ -53,28 +51,17 @@ def run(options: Namespace) -> None:
         values = []
     if key not in AXES or not 2 <= len(values) <= 100:
         usage_error(f"give one of {', '.join(AXES)} with 2 to 100 values, such as delay=0,0.1,0.2")
-    if options.metric not in (scores := [c for c in get_args(Column) if c not in COSTS]):
-        usage_error(f"--metric must be one of {', '.join(scores)}")
     if not (options.checkpoint or (options.method and options.config)):
         usage_error("give a --checkpoint, or a --method with --config")
 
     given = load_config(options.config, options.overrides) if options.config else None
-    subjects: list[tuple[str, Checkpoint | str]] = []
-    for label, name in map(labelled, options.checkpoint):
-        place = path(name)
-        files = sorted(place.rglob("last.safetensors")) if place.is_dir() else [name]
-        if not files:
-            raise UserError(f"{place} holds no last.safetensors.")
-        label = label or (
-            place.absolute().parent.name if place.stem in ("last", "best") else place.stem
-        )
-        subjects += [(label, read_checkpoint(file, given)) for file in files]
-    first = next((s for _, s in subjects if isinstance(s, Checkpoint)), None)
-    base = given or load_config(
-        first.config.model_dump(mode="json") if first else {}, options.overrides
-    )
+    subjects = [s for text in options.checkpoint for s in find_subjects(*labelled(text), given)]
+    base = given or shared_config(subjects, options.overrides)
+    scores = [*SCORES, *(m.title + end for m in base.test.metrics for end in ("", "_sequence"))]
+    if options.metric not in scores:
+        usage_error(f"--metric must be one of {', '.join(scores)}, or be named in test.metrics")
     refuse_idle_in_sweep(base, options.overrides, key)
-    subjects += [({"edi": "EDI", "blurry": "Blurry input"}[name], name) for name in options.method]
+    subjects += [(BASELINES[name], name) for name in options.method]
     trust = [*(options.trust or ()), *named_parts(options.config, options.overrides, base)]
     sweep = Sweep(base, key, values, options.output, trust)
     output = sweep.output(options.overwrite)

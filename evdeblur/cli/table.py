@@ -1,6 +1,7 @@
 """Build a table from results files: one of the papers', or your own."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from .arguments import add_overwrite, path
 
@@ -13,6 +14,15 @@ def declare(parser: ArgumentParser) -> None:
     add(
         "-o", "--output", type=path, metavar="DIR", help="also write <name>.md, .tex and .csv there"
     )
+    add("--by-sequence", action="store_true", help="add each sequence's scores")
+    add(
+        "--compare",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar="ROW",
+        help="add the difference between two rows, with a bootstrap interval over the sequences",
+    )
     add_overwrite(parser)
 
 
@@ -23,6 +33,7 @@ def run(options: Namespace) -> None:
     built = build_table(
         *read_table(options.name), options.results or [p for p in [path("runs")] if p.is_dir()]
     )
+    built = replace(built, by_sequence=options.by_sequence, pairs=options.compare)
     print(render(built, options.format), end="")
     if output:
         write_table(built, output)

@@ -10,32 +10,76 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from evdeblur.data import Image, UserError, Window, quantise, read_image, to_grey, to_rgb
+from evdeblur.config import Config
+from evdeblur.data import (
+    Image,
+    Recording,
+    UserError,
+    Window,
+    load_split,
+    quantise,
+    read_image,
+    some,
+    to_grey,
+    to_rgb,
+)
+from evdeblur.models.checkpoints import Trust
+from evdeblur.runtime.devices import choose_device
+from evdeblur.runtime.ranks import join_world
 
 from .drawing import new_figure, save
 from .folders import white_of
 from .scorer import Scorer
+from .subjects import Subject, on_shared_data
+from .testing import method_for
 
 COLOURS = ("#ffc800", "#00c8ff", "#ff4080", "#40e040")  # of the crops, in turn
 GAP = 2  # pixels
 
 
+def read_panels(files: Sequence[Path]) -> list[Image]:
+    """They share the white level of the last, unless they show another."""
+    return [white_of([file], white_of(files[-1:])).read(read_image(file)) for file in files]
+
+
+def predict_frame(
+    subjects: Sequence[Subject], shared: Config, trust: Trust, frame: str | None
+) -> tuple[Recording, int, list[Image]]:
+    """What each makes of one frame of the test data; by default the first sequence's middle one."""
+    with join_world(choose_device(shared.device), shared.train.timeout) as world:
+        for subject in (s for s in subjects if not isinstance(s, str)):  # before any is imported
+            subject.require_trust(shared.own_parts("model", "events", "data"), trust)
+        shared = shared.model_copy(update={"test": shared.test.model_copy(update={"metrics": ()})})
+        methods = [method_for(on_shared_data(s, shared), s, trust, world) for s in subjects]
+        found = load_split(shared.data, shared.test.split, required=True)
+        recordings = shared.data.degrade.for_test(found)
+        places = {r.label(k): (r, k) for r in recordings for k in range(len(r))}
+        wanted = frame or recordings[0].name
+        middles = {r.name: (r, len(r) // 2) for r in recordings}
+        named = [place for label, place in places.items() if label.endswith(f"/{wanted}")]
+        if not (place := (middles | places).get(wanted, named[0] if len(named) == 1 else None)):
+            raise UserError(
+                f"--frame {frame} is not one frame of the data, which has {some(places)}."
+            )
+        recording, index = place
+        results = (next(method.predict(recording, [index])).middle for method in methods)
+        return recording, index, [result.permute(1, 2, 0).numpy() for result in results]
+
+
 def write_comparison(
     path: Path,
-    methods: Sequence[tuple[str, Path]],
-    truth: Path | None,
+    methods: Sequence[tuple[str, Image]],
+    truth: Image | None,
     crops: Sequence[Window],
     scorer: Scorer,
     width: int,
 ) -> None:
     """Scores are of whole frames. The default crop is where the first and last differ most."""
-    entries = [*methods, *([("Truth", truth)] if truth else [])]
-    last = white_of([entries[-1][1]])
-    images = [white_of([file], last).read(read_image(file)) for _, file in entries]
+    labels, images = zip(*methods, *[("Truth", truth)] * (truth is not None), strict=True)
     size = images[0].shape[:2]
-    for (_, file), image in zip(entries, images, strict=True):
+    for label, image in zip(labels, images, strict=True):
         if image.shape[:2] != size:
-            raise UserError(f"{file} differs in size from {entries[0][1]}.")
+            raise UserError(f"The image of {label} differs in size from that of {labels[0]}.")
     crops = crops or [_most_changed(images[0], images[-1])]
     for crop in crops:
         if min(crop[:2]) < 0 or min(crop[2:]) < 1 or (np.add(crop[:2], crop[2:]) > size).any():
@@ -50,7 +94,6 @@ def write_comparison(
     cell = whole + GAP + max(zooms) + 2 * line + 4 * GAP, width + 2 * GAP
     columns = len(images) if len(images) <= 5 else (len(images) + 1) // 2
     sheet = -(-len(images) // columns) * cell[0], columns * cell[1] - 2 * GAP
-    labels = [label for label, _ in entries]
     with new_figure(labels, ((sheet[1] + 1e-3) / 100, (sheet[0] + 1e-3) / 100)) as figure:
         for k, (label, image) in enumerate(zip(labels, images, strict=True)):
             top, left = k // columns * cell[0], k % columns * cell[1]
@@ -67,7 +110,7 @@ def write_comparison(
                 inset = _show(figure, crop.cut(rgb), place, vector)
                 if len(crops) > 1:
                     inset.add_patch(Rectangle((0, 0), crop.width, crop.height, **look))
-            scores = scorer(image, images[-1]) if truth and k < len(methods) else {}
+            scores = scorer(image, images[-1]) if truth is not None and k < len(methods) else {}
             caption = " / ".join(
                 f"{v:.2f} dB" if name == "psnr" else f"{name.upper()} {v:.4f}"
                 for name, v in scores.items()

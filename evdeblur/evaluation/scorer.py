@@ -25,7 +25,7 @@ _KIND = Kind(
     "(1, 3, H, W) tensors and returns one number",
     {},
 )
-_TAKEN = ("psnr", "ssim", "lpips", "epe", "constant_epe", "sequence", "frame", "still")
+_TAKEN = ("psnr", "ssim", "lpips", "epe", "constant_epe", "sequence", "frame", "still", "time")
 
 
 class Scorer:
@@ -69,7 +69,7 @@ class Scorer:
             raise _KIND.misfit(metric.name, f"gave {describe_value(made)}")
         if isinstance(made, torch.nn.Module):
             made.to(self.device).eval()
-        label = metric.label or metric.name.rpartition(":")[2]
+        label = metric.title
         if label.lower() in (*_TAKEN, *map(str.lower, self.metrics)) or label.endswith("_sequence"):
             raise UserError(f"test.metrics: the name {label} is taken. Give {metric.name} a label.")
         self.metrics[label] = partial(_own_score, metric.name, made)

@@ -22,6 +22,10 @@ class OwnMetric(Settings):
             raise ValueError(f"name it as file.py:Name or module:Name, not {name!r}")
         return name
 
+    @property
+    def title(self) -> str:
+        return self.label or self.name.rpartition(":")[2]
+
 
 class TestSettings(Settings):
     split: Split = "test"

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from evdeblur.data import PUBLISHED_COUNTS
+from evdeblur.data import PUBLISHED_COUNTS, UserError
 from evdeblur.evaluation.results import describe_condition, on_training_data
 
 from .matching import Members, place_results
-from .measured import Result, as_seeds
-from .spec import COSTS, Part, Row, TableSpec
+from .measured import Result, as_seeds, marks_of
+from .spec import COSTS, SCORES, Part, Row, TableSpec
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class Figure:
     spread: float | None = None  # the sample standard deviation over seeds
     difference: float | None = None  # from the quoted figure, if both are of the same benchmark
 
+    @classmethod
+    def of(cls, seeds: Sequence[float]) -> "Figure":
+        return cls(fmean(seeds), stdev(seeds) if len(seeds) > 1 else None)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -28,9 +32,13 @@ class Entry:
 
     run: str
     marks: list[str]
-    seeds: int
+    runs: list[Result]  # its seeds
     figures: dict[str, Figure]
     competes: bool  # for the best figure
+
+    @property
+    def seeds(self) -> int:
+        return len(self.runs)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class Section:
     groups: list[str]  # what each was measured on
     quoted_in: int | None  # the group of the quoted figures
     notes: list[str]
+    higher_is_better: dict[str, bool]  # of the scores for which that is known
 
 
 @dataclass(frozen=True)
@@ -53,10 +62,24 @@ class Table:
     name: str
     spec: TableSpec
     sections: list[Section]
+    by_sequence: bool = False
+    pairs: Sequence[Sequence[str]] = ()  # of rows, whose difference is wanted
 
 
 def build_table(name: str, spec: TableSpec, places: Iterable[Path]) -> Table:
-    parts = zip(spec.sections, place_results(spec, places), strict=True)
+    parts = list(zip(spec.sections, place_results(spec, places), strict=True))
+    known = dict.fromkeys([*SCORES, *COSTS])
+    for row, runs in (member for _, members in parts for member in members):
+        metrics = config.test.metrics if (config := row.settings()) else ()
+        known |= dict.fromkeys([*row.quoted, *(metric.title for metric in metrics)])
+        known |= dict.fromkeys(n for r in runs for n in r.results["metrics"] | r.results["missing"])
+    if unknown := [
+        c for c in spec.columns if known.keys().isdisjoint({c, c.removesuffix("_sequence")})
+    ]:
+        raise UserError(
+            f"The table {name} has the column {unknown[0]}, which no result has. There are "
+            f"{', '.join(known)}."
+        )
     return Table(name, spec, [_section(spec, part, members) for part, members in parts])
 
 
@@ -116,7 +139,9 @@ def _section(spec: TableSpec, part: Part, members: Members) -> Section:
         lines += [Line(row, entries) for entries in variants.values()]
     notes = _missing(runs, spec.columns) + _cost_notes(runs, spec)
     groups = ["as quoted"] * apart + groups
-    return Section(part.dataset, lines, groups, 0 if quotes else None, notes)
+    told = (item for run in runs for item in run.results.get("higher_is_better", {}).items())
+    own = {name + end: higher for name, higher in told for end in ("", "_sequence")}
+    return Section(part.dataset, lines, groups, 0 if quotes else None, notes, own | SCORES)
 
 
 def _columns(runs: Sequence[Result]) -> dict[Result, str]:
@@ -137,20 +162,16 @@ def _entry(seeds: list[Result], row: Row, spec: TableSpec, quoted: Mapping[Any, 
     for column in spec.columns:
         values = [value for run in seeds if (value := run.value(column, spec.size)) is not None]
         if len(values) == len(seeds):
-            mean, score = fmean(values), column not in COSTS
-            spread = stdev(values) if len(values) > 1 and score else None
-            difference = mean - quoted[column] if column in quoted and score and fair else None
-            figures[column] = Figure(mean, spread, difference)
-    marks, config = (
-        list(dict.fromkeys(mark for run in seeds for mark in run.marks())),
-        row.settings(),
-    )
+            figures[column] = figure = Figure.of([fmean(values)] if column in COSTS else values)
+            if column in quoted and column not in COSTS and fair:
+                figures[column] = replace(figure, difference=figure.mean - quoted[column])
+    marks, config = marks_of(seeds), row.settings()
     if config and "imported weights" not in marks and not seeds[0].follows(config):
         marks.append("other recipe")
         if (trained := seeds[0].trained) and trained.train.steps not in (None, config.train.steps):
             marks.append(f"{trained.train.steps} steps")
     names = ", ".join(dict.fromkeys(run.name for run in seeds))
-    return Entry(names, marks, len(seeds), figures, fair)
+    return Entry(names, marks, seeds, figures, fair)
 
 
 def _missing(runs: Sequence[Result], columns: Sequence[str]) -> list[str]:
@@ -158,7 +179,7 @@ def _missing(runs: Sequence[Result], columns: Sequence[str]) -> list[str]:
     for run in runs:
         unasked = {} if run.value("lpips") is not None else {"lpips": "the test did not ask for it"}
         for metric, reason in (unasked | run.results["missing"]).items():
-            if any(name.startswith(metric) for name in columns):
+            if metric in (name.removesuffix("_sequence") for name in columns):
                 notes[f"{metric.upper()} is missing: {reason.rstrip('.')}."] = None
     return list(notes)
 

@@ -1,12 +1,14 @@
 """A section of a table as cells of text, with its title and notes."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from typing import Any, NamedTuple
 
 from .building import Figure, Line, Section
-from .spec import COSTS, TableSpec
+from .spec import COSTS, SCORES, TableSpec
 
 QUOTED = "†"
 
@@ -28,12 +30,32 @@ class Cell(NamedTuple):
 @dataclass(frozen=True)
 class Sheet:
     title: str
-    grid: list[list[Cell]]  # the headings first; the last column names the runs
+    grid: list[list[Cell]]  # the headings first; the last column is left out of a paper
     notes: list[str]
+    contest: str = "column"  # within which the best is marked
 
 
 def heading(column: str) -> str:
-    return _NAMES.get(column, column.upper().replace("_SEQUENCE", " seq."))
+    name = column.upper() if column in SCORES else column
+    return _NAMES.get(column, re.sub("(?i)_sequence$", " seq.", name))
+
+
+def digits_of(column: str) -> int:
+    coarse = column in COSTS or (column in SCORES and not column.startswith(("ssim", "lpips")))
+    return 1 if column in ("flops", "time") else 2 if coarse else 4
+
+
+def text_of(figure: Figure, digits: int) -> str:
+    text = f"{figure.mean:.{digits}f}"
+    text += "" if figure.spread is None else f" ± {figure.spread:.{digits}f}"
+    return text + ("" if figure.difference is None else f" ({figure.difference:+.{digits}f})")
+
+
+def best_of(rivals: list[float], column: str, section: Section) -> float | None:
+    """As it is printed. None if there is no contest, or a metric does not say which way is up."""
+    if len(rivals) < 2 or column not in section.higher_is_better:
+        return None
+    return round((max if section.higher_is_better[column] else min)(rivals), digits_of(column))
 
 
 def sheet_of(spec: TableSpec, section: Section) -> Sheet:
@@ -44,7 +66,7 @@ def sheet_of(spec: TableSpec, section: Section) -> Sheet:
         [Cell(heading(c) + f" [{g + 1}]" * (many and c in scores)), *_column(section, c, g)]
         for c, g in places
     ]
-    labels = [Cell("Method"), *map(Cell, _labels(section.lines))]
+    labels = [Cell("Method"), *map(Cell, labels_of(section.lines))]
     runs = [Cell("Our run"), *(Cell(run_of(line, section)) for line in section.lines)]
     grid = [
         [cell._replace(text=one_line(cell.text)) for cell in row]
@@ -67,28 +89,21 @@ def _column(section: Section, column: Any, group: int) -> list[Cell]:
     pairs = [(line, _figure(line, column, group, section)) for line in section.lines]
     quoted = [f.mean for line, f in pairs if f and not line.entries]
     needed = max((-int(Decimal(str(q)).as_tuple().exponent) for q in quoted), default=0)
-    needed = max(needed, 3 if column.startswith(("ssim", "lpips")) else 2 * (column not in COSTS))
-    digits = 4 if column.startswith(("ssim", "lpips")) else 1 if column in ("flops", "time") else 2
-    rivals = [
-        round(f.mean, digits)
-        for line, f in pairs
-        if f and column not in COSTS and (not line.entries or line.entries[group].competes)
-    ]
-    best = (max if column.startswith(("psnr", "ssim")) else min)(rivals) if rivals[1:] else None
+    digits = digits_of(column)
+    needed = max(needed, min(digits, 3) * (column in SCORES))
+    fair = [group not in line.entries or line.entries[group].competes for line, _ in pairs]
+    best = best_of([f.mean for _, f in compress(pairs, fair) if f], column, section)
     cells = []
-    for line, figure in pairs:
+    for (line, figure), competes in zip(pairs, fair, strict=True):
         if figure is None:
             cells.append(Cell("missing" if group in line.entries and column not in COSTS else "-"))
-            continue
-        text = f"{figure.mean:.{digits if line.entries else needed}f}"
-        text += "" if figure.spread is None else f" ± {figure.spread:.{digits}f}"
-        text += "" if figure.difference is None else f" ({figure.difference:+.{digits}f})"
-        fair = group not in line.entries or line.entries[group].competes
-        cells.append(Cell(text, fair and round(figure.mean, digits) == best))
+        else:
+            text = text_of(figure, digits if line.entries else needed)
+            cells.append(Cell(text, competes and round(figure.mean, digits) == best))
     return cells
 
 
-def _labels(lines: list[Line]) -> list[str]:
+def labels_of(lines: list[Line]) -> list[str]:
     """Lines that would read alike are told apart by their runs' names."""
 
     def label(line: Line, named: bool) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from evdeblur.config import Config, validate
-from evdeblur.data import UserError, departures
+from evdeblur.data import UserError, departures, some
 from evdeblur.evaluation.results import Results, on_training_data, read_results
 from evdeblur.evaluation.storing import EARLIER, OTHER
 from evdeblur.models import MODELS
-from evdeblur.models.origin import essence
 from evdeblur.training.recipe import full_recipe
 
 
@@ -73,18 +73,31 @@ class Result:
 
     @cached_property
     def variant(self) -> str:
-        """Equal only for weights that are known to differ in nothing but their seed."""
+        """Equal for weights of one config and one set of training data, tested in one way."""
         origin = self.checkpoint.get("origin")
         if self.trained is None or self.checkpoint["step"] is None:
             return str(self.path)
-        if not origin and self.trained.own_parts("model", "events", "data"):
-            return str(self.path)  # version 1 did not record the user's code
-        past = [self.trained.data.root]
-        if origin:
-            past = [[*map(essence, origin["code"])], origin["data"], origin["init"]]  # type: ignore[list-item]
-        tested_with = self.results.get("code") and essence(self.results["code"])
+        past = [origin["data"], origin["init"]] if origin else self.trained.data.root
         chosen = "best" if Path(self.checkpoint["path"]).stem == "best" else self.checkpoint["step"]
-        return _key(full_recipe(self.trained), past, chosen, self.results["options"], tested_with)
+        return _key(full_recipe(self.trained), past, chosen, self.results["options"])
+
+    @cached_property
+    def code(self) -> dict[str, list[str]]:
+        """The hashes of evdeblur and of each of the user's files, in training and in the test."""
+        hashes = defaultdict(set)
+        trained = (self.checkpoint.get("origin") or {}).get("code", [])
+        for code in filter(None, [*trained, self.results.get("code")]):
+            hashes["evdeblur"].add(code["project"])
+            for name, content in (
+                item for part in code["sources"].values() for item in part.items()
+            ):
+                hashes[name].add(content)
+        return {name: sorted(found) for name, found in hashes.items()}
+
+    @property
+    def sequences(self) -> dict[str, Any]:
+        """Each one's `frames` and `metrics`."""
+        return self.results.get("sequences", {})
 
     def value(self, column: str, size: Sequence[int] | None = None) -> float | None:
         """FLOPs are for frames of `size`, or else for those that were tested."""
@@ -120,17 +133,29 @@ def _key(*parts: Any) -> str:
 
 
 def as_seeds(runs: Iterable[Result]) -> list[list[Result]]:
-    """Groups that may be averaged: one variant, and no seed twice."""
-    groups: list[list[Result]] = []
-    for run in runs:
-        for group in groups:
-            seeds = [member.trained and member.trained.seed for member in group]
-            if group[0].variant == run.variant and run.trained and run.trained.seed not in seeds:
-                group.append(run)
-                break
-        else:
-            groups.append([run])
+    """Groups that may be averaged: one variant, and no seed twice. Runs of one code join first."""
+
+    def seeds(group: list[Result]) -> set[int | None]:
+        return {run.trained and run.trained.seed for run in group}
+
+    groups = [[run] for run in runs]
+    for key in (lambda run: (run.variant, run.code), lambda run: run.variant):
+        parts, groups = groups, []
+        for part in parts:
+            alike = (group for group in groups if key(group[0]) == key(part[0]))
+            if group := next((g for g in alike if seeds(g).isdisjoint(seeds(part))), None):
+                group += part
+            else:
+                groups.append(part)
     return groups
+
+
+def marks_of(seeds: Sequence[Result]) -> list[str]:
+    """What a reader of their mean must know."""
+    marks = dict.fromkeys(mark for run in seeds for mark in run.marks())
+    names = dict.fromkeys(name for run in seeds for name in run.code)
+    edited = [n for n in names if any(run.code.get(n) != seeds[0].code.get(n) for run in seeds)]
+    return [*marks, *[f"code differs in {some(edited, 3)}"] * bool(edited)]
 
 
 def find_results(places: Iterable[Path]) -> list[Result]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from evdeblur.data import write_whole
 from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation.scores import csv_text
 
-from .building import Table
+from .building import Figure, Table
 from .cells import QUOTED, Sheet, run_of, sheet_of
+from .sequences import by_sequence, compare, sequence_sheets
 from .spec import find_table
 
 _LATEX = {
@@ -40,7 +42,12 @@ _START = r"""% Put \input{NAME} in your paper, which needs graphicx; or compile 
 def render(table: Table, form: str) -> str:
     if form == "csv":
         return _csv(table)
-    sheets = [sheet_of(table.spec, section) for section in table.sections]
+    sheets = []
+    for section, differences in zip(table.sections, compare(table, table.pairs), strict=True):
+        sheets.append(sheet := sheet_of(table.spec, section))
+        sheet.notes.extend(map(str, differences))
+        if table.by_sequence:
+            sheets += sequence_sheets(sheet.title, table.spec.columns, section)
     if form != "latex":
         return "\n".join(map({"text": _text, "markdown": _markdown}[form], sheets))
     name = re.sub(r"[^A-Za-z0-9-]+", "-", table.name)
@@ -69,7 +76,7 @@ def _text(sheet: Sheet) -> str:
     lines = [
         "  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip() for row in rows
     ]
-    best = ["* The best in its column."] * any(cell.best for row in sheet.grid for cell in row)
+    best = [f"* The best in its {sheet.contest}."] * any(c.best for row in sheet.grid for c in row)
     return "\n".join([sheet.title, "", *lines, "", *best, *sheet.notes, ""])
 
 
@@ -124,19 +131,32 @@ def _latex(sheet: Sheet, label: str) -> str:
 
 
 def _csv(table: Table) -> str:
-    """One row for each figure."""
+    """One row for each figure. The last three columns are there only if they are asked for."""
     head = "dataset,method,metric,quoted,ours,spread,difference,seeds,run,measured_on"
-    rows: list[list[Any]] = [head.split(",")]
-    for section in table.sections:
-        for line in section.lines:
-            for metric in table.spec.columns:
-                start = [section.dataset, line.row.label, metric, line.row.quoted.get(metric)]
-                if not line.entries and (state := run_of(line, section)) != "quoted":
-                    rows.append([*start, *[None] * 4, state, None])
-                for group, entry in line.entries.items():
-                    f = entry.figures.get(metric)
-                    values = (f.mean, f.spread, f.difference) if f else [None] * 3
-                    marks = entry.marks + [f"{entry.seeds} seeds"] * (entry.seeds > 1)
-                    run = entry.run + f" ({', '.join(marks)})" * bool(marks)
-                    rows.append([*start, *values, entry.seeds, run, section.groups[group]])
-    return csv_text(rows)
+    columns = head.split(",") + ["sequence", "low", "high"] * bool(table.by_sequence or table.pairs)
+    rows: list[dict[str, Any]] = []
+    for section, differences in zip(table.sections, compare(table, table.pairs), strict=True):
+        for line, metric in product(section.lines, table.spec.columns):
+            start = {"dataset": section.dataset, "method": line.row.label, "metric": metric}
+            quoted = {"quoted": line.row.quoted.get(metric)}
+            if not line.entries and (state := run_of(line, section)) != "quoted":
+                rows.append(start | quoted | {"run": state})
+            for group, entry in line.entries.items():
+                marks = entry.marks + [f"{entry.seeds} seeds"] * (entry.seeds > 1)
+                run = entry.run + f" ({', '.join(marks)})" * bool(marks)
+                row = start | {
+                    "seeds": entry.seeds,
+                    "run": run,
+                    "measured_on": section.groups[group],
+                }
+                rows.append(row | quoted | _values(entry.figures.get(metric)))
+                for name, figure in by_sequence(entry, metric).items() if table.by_sequence else ():
+                    rows.append(row | {"sequence": name} | _values(figure))
+        for d in differences:
+            start = {"dataset": section.dataset, "method": d.rows, "metric": d.column}
+            rows.append(start | {"ours": d.mean, "low": d.interval[0], "high": d.interval[1]})
+    return csv_text([columns, *([row.get(column) for column in columns] for row in rows)])
+
+
+def _values(f: Figure | None) -> dict[str, Any]:
+    return {"ours": f.mean, "spread": f.spread, "difference": f.difference} if f else {}

@@ -1,4 +1,4 @@
-"""Running a table's jobs: one after another in this process, or side by side on several GPUs."""
+"""Running a table's jobs side by side on several GPUs."""
 
 import os
 import subprocess
@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
-
-from evdeblur import cli
 
 from .reproducing import Job
 
@@ -28,19 +26,7 @@ def command_lines(job: Job, gpus: int) -> list[list[str]]:
 
 
 def run_jobs(jobs: Sequence[Job], gpus: int) -> list[int]:
-    """Each job's exit status. One above 128 means a signal, after which nothing more starts."""
-    if gpus > 1 and jobs:
-        return _side_by_side(jobs, gpus)
-    statuses: list[int] = []
-    for number, job in enumerate(jobs, 1):
-        print(f"\n[{number}/{len(jobs)}] {job.output}", flush=True)
-        statuses.append(next(filter(None, map(cli.main, job.commands())), 0))
-        if statuses[-1] > 128:
-            break
-    return statuses
-
-
-def _side_by_side(jobs: Sequence[Job], gpus: int) -> list[int]:
+    """Each job's exit status."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     devices = visible.split(",")[:gpus] if visible else [str(k) for k in range(gpus)]
     share = max(len(devices) // len(jobs), 1)

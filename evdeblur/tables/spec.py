@@ -9,10 +9,15 @@ from evdeblur.config import Config, load_config
 from evdeblur.config.loading import SHIPPED, find_config
 from evdeblur.data import PUBLISHED_COUNTS, Count, Settings, UserError, checked, read_yaml
 
-Column = Literal[
-    "psnr", "ssim", "lpips", "psnr_sequence", "ssim_sequence", "lpips_sequence",
-    "epe", "over_1px", "over_3px", "over_5px", "parameters", "flops", "time",
-]  # fmt: skip
+SCORES = {
+    **{
+        f"{name}{end}": name != "lpips"
+        for end in ("", "_sequence")
+        for name in ("psnr", "ssim", "lpips")
+    },
+    **dict.fromkeys(("epe", "over_1px", "over_3px", "over_5px"), False),
+}
+"""The built-in ones, and whether higher is better. Any other column is a user's own metric."""
 COSTS = ("parameters", "flops", "time")  # in millions, in billions and in milliseconds
 
 Several = Annotated[
@@ -22,10 +27,10 @@ Several = Annotated[
 
 class Row(Settings):
     label: str
-    quoted: dict[Column, float] = Field({})
+    quoted: dict[str, float] = Field({})
     source: str | None = None  # of the quoted figures, if it is not the table's
     results: Several = ()  # files, or folders to search
-    config: str | None = None  # what `scripts/reproduce` runs
+    config: str | None = None  # what `evdeblur reproduce` runs
     overrides: Several = ()
     method: Literal["blurry", "edi"] | None = None  # tested on that config's data
     weights: str | None = None  # tested in place of training
@@ -59,7 +64,7 @@ class Part(Settings):
 class TableSpec(Settings):
     title: str = "Results"
     source: str | None = None
-    columns: tuple[Column, ...] = Field(("psnr", "ssim"), min_length=1)
+    columns: tuple[str, ...] = Field(("psnr", "ssim"), min_length=1)
     size: tuple[Count, Count] | None = None  # (H, W) for FLOPs; else the tested frames'
     seeds: Count = 1
     others: bool = False  # results that fit no row get rows of their own
@@ -70,6 +75,8 @@ class TableSpec(Settings):
         for row in (row for part in self.sections for row in part.rows):
             if row.quoted and not (row.source or self.source):
                 raise ValueError(f"the row {row.label} quotes figures, so it needs a source")
+            if unknown := ", ".join(row.quoted.keys() - {*self.columns, *SCORES, *COSTS}):
+                raise ValueError(f"the row {row.label} quotes {unknown}, which is no column")
         return self
 
 
@@ -80,9 +87,8 @@ def shipped_tables() -> list[str]:
 def read_table(name: str | Path) -> tuple[str, TableSpec]:
     """A file or a shipped table, with the name of its output files."""
     path = find_table(name)
-    values = read_yaml(
-        path, ("label", "title", "source", "dataset", "results", "config", "weights")
-    )
+    words = "label", "title", "source", "dataset", "columns", "results", "config", "weights"
+    values = read_yaml(path, words)
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold `key: value` lines.")
     if lone := "sections" not in values:

@@ -3,20 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from evdeblur.config import Config, load_config
+from evdeblur.config import Config
 from evdeblur.data import UserError, write_whole
 from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation import testing
 from evdeblur.evaluation.drawing import new_figure, save
 from evdeblur.evaluation.scores import csv_text
-from evdeblur.models.checkpoints import Checkpoint, Trust
+from evdeblur.evaluation.subjects import Subject, on_shared_data
+from evdeblur.models.checkpoints import Trust
 
+from .building import Figure
 from .cells import heading
-from .measured import Result, as_seeds
+from .measured import Result, as_seeds, marks_of
 
 AXES = {
     "noise": "Noise events per pixel and exposure",
@@ -30,7 +32,7 @@ AXES = {
 class Point(NamedTuple):
     value: float
     seeds: int
-    scores: dict[str, tuple[float, float | None]]  # the mean and standard deviation of each
+    scores: dict[str, Figure]
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Sweep:
     folder: Path
     trust: Trust
 
-    def run(self, subjects: Sequence[tuple[str, Checkpoint | str]]) -> dict[str, list[Point]]:
+    def run(self, subjects: Sequence[tuple[str, Subject]]) -> dict[str, list[Point]]:
         """Subjects with one label share a curve if they differ only in their seed."""
         plans = [
             (label, subject, [self._config(subject, k, value) for value in self.values])
@@ -60,21 +62,19 @@ class Sweep:
         curves = {}
         for label, found in rows.items():
             for number, seeds in enumerate(groups := as_seeds(found), 1):
-                marks = [f"variant {number}"] * (len(groups) > 1) + seeds[0].marks()
+                marks = [f"variant {number}"] * (len(groups) > 1) + marks_of(seeds)
                 steps = zip(self.values, *(found[run] for run in seeds), strict=True)
                 name = label + f" ({', '.join(marks)})" * bool(marks)
                 curves[name] = [_point(value, runs) for value, *runs in steps]
         return curves
 
-    def _config(self, subject: Checkpoint | str, number: int, value: float) -> Config:
-        own = self.base if isinstance(subject, str) else subject.config
-        shared = self.base.model_dump(mode="json", include={"data", "test", "device", "precision"})
+    def _config(self, subject: Subject, number: int, value: float) -> Config:
         changes = [
             f"data.degrade.{self.key}={value}",
             f"output={self.folder / 'tests' / str(number) / f'{value:g}'}",
             *["data.allow_misfit=true"] * (value != self.values[0]),  # it was checked at the first
         ]
-        return load_config(own.model_dump(mode="json") | shared, changes)
+        return on_shared_data(subject, self.base, changes)
 
     def output(self, overwrite: bool) -> Output:
         """Other methods or values of this setting, on this data, are the same job."""
@@ -89,9 +89,11 @@ class Sweep:
         ]
         for label, curve in curves.items():
             for value, seeds, scores in curve:
-                figures = (figure for n in names for figure in scores.get(n, (None, None)))
-                rows.append([label, value, seeds, *figures])
-        drawn = {label: sorted(c) for label, c in curves.items() if metric in c[0].scores}
+                figures = [(f.mean, f.spread) if (f := scores.get(n)) else ("", "") for n in names]
+                rows.append([label, value, seeds, *chain(*figures)])
+        drawn = {
+            label: sorted(c) for label, c in curves.items() if all(metric in p.scores for p in c)
+        }
         if not drawn:
             raise UserError(
                 f"No method has a {metric} to plot. The results in {self.folder / 'tests'} have "
@@ -102,15 +104,16 @@ class Sweep:
             figure.set_layout_engine("constrained")
             axes, lines = figure.add_subplot(), []
             for k, curve in enumerate(drawn.values()):
-                x, (y, spread) = (
-                    [p.value for p in curve],
-                    zip(*(p.scores[metric] for p in curve), strict=True),
-                )
+                points = ((p.value, p.scores[metric].mean, p.scores[metric].spread) for p in curve)
+                x, y, spread = zip(*points, strict=True)
                 bars = None if None in spread else spread
                 lines.append(
                     axes.errorbar(x, y, bars, marker="os^Dv<>p"[k % 8], markersize=4, capsize=2)
                 )
-            axes.set(xlabel=AXES[self.key], ylabel=heading(metric) + " (dB)" * ("psnr" in metric))
+            axes.set(
+                xlabel=AXES[self.key],
+                ylabel=heading(metric) + " (dB)" * (metric in ("psnr", "psnr_sequence")),
+            )
             axes.grid(alpha=0.3)
             axes.legend(lines, list(drawn), fontsize="small")
             for suffix in ("png", "pdf"):
@@ -118,8 +121,6 @@ class Sweep:
 
 
 def _point(value: float, runs: Sequence[Result]) -> Point:
-    each = {
-        name: [run.results["metrics"][name] for run in runs] for name in runs[0].results["metrics"]
-    }
-    scores = {name: (fmean(v), stdev(v) if len(v) > 1 else None) for name, v in each.items()}
-    return Point(value, len(runs), scores)
+    each = [run.results["metrics"] for run in runs]
+    names = (name for name in each[0] if all(name in metrics for metrics in each))
+    return Point(value, len(runs), {n: Figure.of([metrics[n] for metrics in each]) for n in names})

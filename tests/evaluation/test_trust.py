@@ -72,7 +72,7 @@ def test_the_fingerprint_notices_any_frame_event_or_correction_but_no_name(large
     assert len({*seen, taken()}) == 4
 
 
-def test_runs_before_and_after_an_edit_are_not_seeds(cli):
+def test_runs_before_and_after_an_edit_are_seeds_with_a_mark(cli):
     Path("model.py").write_text((ROOT / "tests/toy_model.py").read_text() + "from parts import X\n")
     Path("parts.py").write_text("X = 1\n")
     own = [*TOY, "model.name=model.py:Toy"]
@@ -84,7 +84,9 @@ def test_runs_before_and_after_an_edit_are_not_seeds(cli):
     assert "other code" not in run(0) + run(1)
     Path("parts.py").write_text("X = 2\n")
     run(2)
-    assert [row["seeds"] for row in lines(cli, "runs")] == ["2", "1"]
+    assert "code differs" not in lines(cli, "runs/0", "runs/1")[0]["run"]
+    (row,) = lines(cli, "runs")
+    assert row["run"].endswith("code differs in parts.py, 3 seeds)")
     assert "trained with other code: parts.py has changed" in run(0)
     resumed = cli("train", *own, "train.steps=2", "output=runs/0")
     assert "began with other code: parts.py has changed" in resumed

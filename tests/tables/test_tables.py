@@ -2,20 +2,20 @@ import copy
 import csv
 import io
 import json
-import runpy
 import shlex
 import subprocess
-import sys
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
 
+import numpy as np
 import pytest
+import scipy.stats
 import torch
-from helpers import ROOT, TOY_MODEL, results_in, save_image
+from helpers import TOY_MODEL, load_image, results_in, save_image
 
 import evdeblur
+from evdeblur.cli import main
 from evdeblur.config import load_config
 from evdeblur.models.building import create_model
 from evdeblur.tables import read_table, shipped_tables
@@ -161,7 +161,7 @@ def test_a_runs_name_stays_text(save, cli, pdflatex):
     names = [AWKWARD, r"\input{x} $y^2$ #~", "=1+1", "<b>[x](y)|*", "é 数据"]
     for k, name in enumerate(names):
         save(name, "cmta/gopro", 30, f"train.lr={k + 1}")
-    cli("table", "cmta-1", "-o", "out")
+    cli("table", "cmta-1", "--by-sequence", "-o", "out")
     Path("out/paper.tex").write_text(
         r"\documentclass{article}\usepackage{graphicx}\begin{document}\input{cmta-1}\typeout{LAST}\end{document}"
     )
@@ -179,14 +179,8 @@ def test_bad_results_and_names(refused):
 
 
 def reproduce(*arguments, status=0):
-    printed = io.StringIO()
-    with (
-        patch.object(sys, "argv", ["reproduce", *arguments]),
-        patch.object(sys, "path", [str(ROOT / "scripts"), *sys.path]),
-        redirect_stdout(printed),
-        pytest.raises(SystemExit, match=f"^{status}$"),
-    ):
-        runpy.run_path(str(ROOT / "scripts/reproduce"), run_name="__main__")
+    with redirect_stdout(printed := io.StringIO()):
+        assert main(["reproduce", *arguments]) == status
     return printed.getvalue()
 
 
@@ -290,3 +284,73 @@ def test_a_datasets_name_is_known_in_any_spelling_and_digits_stay(save, cli):
     Path("t.yaml").write_text(f"dataset: GoPro\nrows: {rows}")
     assert "[1] as quoted" in cli("table", "t.yaml")
     assert " 0.920 " in cli("table", "t.yaml")
+
+
+def test_sequences_and_the_interval_of_a_difference(save, cli, refused):
+    rng = np.random.default_rng(0)
+    frames, gains = rng.integers(10, 200, 11), rng.normal(0.5, 1, 11)
+    for folder, seed, psnrs in (
+        ("a", 0, 29 + gains),
+        ("a", 1, 31 + gains),
+        ("b", 0, 30 + 0 * gains),
+    ):
+        save(
+            f"{folder}/seed-{seed}", "cmta/gopro", np.average(psnrs, weights=frames), f"seed={seed}"
+        )
+        file = Path(f"runs/{folder}/seed-{seed}/results.json")
+        each = [
+            {"frames": int(n), "metrics": {"psnr": p}} for n, p in zip(frames, psnrs, strict=True)
+        ]
+        sequences = {f"take_{k}": scores for k, scores in enumerate(each)}
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"sequences": sequences}))
+    rows = "[{label: A, results: runs/a}, {label: B, results: runs/b}]"
+    Path("t.yaml").write_text(f"columns: [psnr]\nrows: {rows}")
+    printed = cli("table", "t.yaml", "--by-sequence", "--compare", "A", "B", "-o", "out")
+    assert f"take_0    {30 + gains[0]:.2f} ± 1.41 *  30.00" in printed
+    assert f"PSNR of A minus B: {np.average(gains, weights=frames):+.2f}, with a 95%" in printed
+    *rows, difference = csv.DictReader(Path("out/t.csv").read_text().splitlines())
+    assert [float(row["ours"]) for row in rows[1:12]] == pytest.approx(30 + gains)
+    expected = scipy.stats.bootstrap(
+        (gains, frames),
+        lambda d, n, axis: np.average(d, axis, n),
+        paired=True,
+        method="percentile",
+        random_state=0,
+    ).confidence_interval
+    assert [float(difference[end]) for end in ("low", "high")] == pytest.approx(expected, abs=0.03)
+    assert "These rows have results: A, B" in refused("table", "t.yaml", "--compare", "A", "C")
+
+
+def test_a_users_metric_reaches_tables_and_sweeps(plain, cli, refused):
+    Path("m.py").write_text(
+        "def Worst(result, truth):\n    return (result - truth).abs().max()\n"
+        "Worst.higher_is_better = False\n"
+    )
+    Path("c.yaml").write_text(
+        "data: {name: recording, root: 'my recording é'}\ntest: {metrics: [{name: 'm.py:Worst'}]}",
+        encoding="utf-8",
+    )
+    rows = (
+        "[{label: EDI, config: c.yaml, method: edi}, {label: No, config: c.yaml, method: blurry}]"
+    )
+    Path("t.yaml").write_text(f"columns: [Worst]\nrows: {rows}")
+    printed = reproduce("t.yaml")
+    scores = [results_in(f"runs/c/{method}")["metrics"]["Worst"] for method in ("edi", "blurry")]
+    assert f"{min(scores):.4f} *" in printed
+    cli("sweep", "drop=0,1", "--method=blurry", "--config=c.yaml", "--metric=Worst", "-o", "out")
+    swept = csv.DictReader(Path("out/sweep.csv").read_text().splitlines())
+    assert float(next(swept)["Worst"]) == scores[1]
+    Path("t.yaml").write_text(f"columns: [Wurst]\nrows: {rows}")
+    assert "Wurst, which no result has" in refused("table", "t.yaml")
+
+
+def test_a_figure_of_runs_is_that_of_their_predictions(tiny_cmta, plain, cli, refused):
+    data = ["data.name=recording", f"data.root={plain}", "data.allow_misfit=true"]
+    cli("test", "--checkpoint", tiny_cmta, *data, "test.save_frames=true", "output=tested")
+    images = [f"Blurry input={plain}/frames", f"Ours=tested/predictions/{plain.name}"]
+    files = [f"{folder}/000001.png" for folder in (*images, f"--truth={plain}/sharp")]
+    cli("figure", *files, "-o", "files.png")
+    for k, run in enumerate((tiny_cmta.parent, "tested")):
+        cli("figure", f"Ours={run}", *data, "--frame", "000001", "-o", f"{k}.png")
+        assert (load_image(Path(f"{k}.png")) == load_image(Path("files.png"))).all()
+    assert "not one frame" in refused("figure", "tested", *data, "--frame", "9", "-o", "x.png")

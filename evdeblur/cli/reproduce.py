@@ -1,0 +1,110 @@
+"""Train and test each of our rows of a table, skip what is finished, then write the table."""
+
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from . import main
+from .arguments import add_overwrite, labelled, path, positive
+
+if TYPE_CHECKING:
+    from evdeblur.tables.reproducing import Job
+    from evdeblur.tables.spec import Row, TableSpec
+
+
+def declare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", help="a YAML file, or a shipped table such as cmta-1 or stednet-3")
+    add("overrides", nargs="*", metavar="key=value", help="for every row, such as data.root=DIR")
+    add("--toy", action="store_true", help="tiny models on the embedded data, in a minute or two")
+    add("--list", action="store_true", help="only print the commands, a line for each row and seed")
+    add("--seeds", type=positive, metavar="N", help="train with seeds 0 to N - 1")
+    add("--gpus", type=positive, default=1, metavar="N", help="run side by side on this many")
+    add("--dataset", help="only this dataset's rows, for a table that has several")
+    add("--row", action="append", metavar="LABEL", help="only this row; may be repeated")
+    add("--weights", action="append", default=[], metavar="LABEL=FILE", help="test, do not train")
+    add("-o", "--output", type=path, metavar="DIR", help="default: runs, or runs/toy")
+    add_overwrite(parser)
+
+
+def _chosen_rows(spec: "TableSpec", options: Namespace) -> dict[int, "Row"]:
+    """The rows to run, with any weights, by the `id` of the table's own."""
+    from evdeblur.data import UserError
+
+    datasets = [str(part.dataset) for part in spec.sections]
+    if options.dataset not in (None, *datasets):
+        raise UserError(f"The table has the datasets {', '.join(datasets)}, not {options.dataset}.")
+    parts = [part for part in spec.sections if options.dataset in (None, part.dataset)]
+    rows = [row for part in parts for row in part.rows if row.config]
+    labels = [row.label for row in rows]
+    weights = dict(labelled(text) if "=" in text else (text, "") for text in options.weights)
+    for label in [*weights, *(options.row or ())]:
+        if label not in labels:
+            raise UserError(f"No row {label} can be run. These can: {'; '.join(labels)}.")
+        if label in weights and (labels.count(label) > 1 or not weights[label]):
+            raise UserError(f"Write --weights {label}=FILE, and say which --dataset it is for.")
+    return {
+        id(row): row.model_copy(update={"weights": weights.get(row.label, row.weights)})
+        for row in rows
+        if row.label in (options.row or labels)
+    }
+
+
+def run(options: Namespace) -> int:
+    from evdeblur.data import UserError
+    from evdeblur.tables import build_table, read_table, render, table_output, write_table
+    from evdeblur.tables.reproducing import is_current, jobs_for
+    from evdeblur.tables.running import command_lines, run_jobs
+
+    name, spec = read_table(options.table)
+    root = options.output or Path("runs/toy" if options.toy else "runs")
+    how = root, options.seeds or spec.seeds, options.toy
+    plan = {k: jobs_for(r, *how, options.overrides) for k, r in _chosen_rows(spec, options).items()}
+    jobs = {job.output: job for each in plan.values() for job in each}
+    waiting = [job for job in jobs.values() if not job.is_finished()]
+    for job in waiting:
+        job.refuse_stretching()
+    if options.list:
+        for job in waiting:
+            print(" && ".join(map(shlex.join, command_lines(job, options.gpus))))
+        left = f"{len(waiting)} of {len(jobs)} jobs are to do. Afterwards, run this without --list."
+        print(left, file=sys.stderr)
+        return 0
+    output = table_output(options.table, root / "tables", options.overwrite)
+    print(f"{len(jobs) - len(waiting)} of {len(jobs)} jobs are finished.")
+    statuses = (
+        run_jobs(waiting, options.gpus) if options.gpus > 1 and waiting else _in_turn(waiting)
+    )
+    if max(statuses, default=0) > 128:
+        return max(statuses)
+    failed = [job.output for job, status in zip(waiting, statuses, strict=True) if status]
+
+    def with_results(row: "Row") -> "Row":
+        """Those of this command, or those of an earlier one that still hold."""
+        if id(row) in plan:
+            files = [j.output / "results.json" for j in plan[id(row)] if j.output not in failed]
+        else:
+            files = [job.output / "results.json" for job in jobs_for(row, *how, [])]
+            files = [file for file in files if file.exists() and is_current(file)]
+        return row.model_copy(update={"results": [*row.results, *map(str, files)]})
+
+    parts = [p.model_copy(update={"rows": [*map(with_results, p.rows)]}) for p in spec.sections]
+    table = build_table(name, spec.model_copy(update={"sections": parts}), [])
+    write_table(table, output)
+    print(f"\n{render(table, 'text')}\nWrote {root / 'tables' / name}.md, .tex and .csv")
+    if failed:
+        raise UserError(f"These failed, for the reasons above: {', '.join(map(str, failed))}")
+    return 0
+
+
+def _in_turn(jobs: list["Job"]) -> list[int]:
+    """Each job's exit status. One above 128 means a signal, after which nothing more starts."""
+    statuses: list[int] = []
+    for number, job in enumerate(jobs, 1):
+        print(f"\n[{number}/{len(jobs)}] {job.output}", flush=True)
+        statuses.append(next(filter(None, map(main, job.commands())), 0))
+        if statuses[-1] > 128:
+            break
+    return statuses
