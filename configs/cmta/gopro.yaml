@@ -1,4 +1,4 @@
-# CMTA-5 on GoPro (Table 1). The paper gives no recipe; docs/cmta.md explains this one.
+# CMTA-5 on GoPro (Table 1). The paper gives no recipe; docs/models.md explains this one.
 model:
   name: cmta
   query_residual: false  # eq. 14 as printed

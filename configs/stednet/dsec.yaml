@@ -1,5 +1,5 @@
 # St-EDNet on DSEC-large (Tables III to V). The batch, epochs and schedule are the paper's;
-# the rate, crop and loss weights are our choices (docs/stednet.md).
+# the rate, crop and loss weights are our choices (docs/models.md).
 model:
   name: stednet
   max_disparity: 80
