@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+MINUTES ?= 8
 BIN := $(VENV)/bin
 
-.PHONY: install demo demo-stereo test lint
+.PHONY: install demo demo-stereo test lint gpu
 
 install: $(VENV)/.installed
 
@@ -35,6 +36,9 @@ demo demo-stereo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+gpu: $(VENV)/.installed-dev
+	$(BIN)/python scripts/dev/gpu-report --minutes $(MINUTES)
 
 # mypy reads the source laid out as it is installed, with data/ inside evdeblur/.
 lint: $(VENV)/.installed-dev

@@ -70,16 +70,21 @@ class Inputs:
         """ "frames" (T, 3, h, w) and "events" (T, C, h, w)."""
         order = indices[::-1] if flips.reverse else indices
         frames = {i: self.frame(i, window, flips) for i in set(order)}
-        grids = {i: torch.from_numpy(self.events(i, window, flips)) for i in frames}
+        grids = np.empty(
+            (len(order), self._encoder.encoding.channels, *flips.size(window.size)), "f4"
+        )
+        for k, index in enumerate(order):  # one at a time, while it is in the CPU's cache
+            repeated = k and index == order[k - 1]
+            grids[k] = grids[k - 1] if repeated else self.events(index, window, flips)
         return {
-            "frames": _stacked([frames[i] for i in order]),
-            "events": _stacked([grids[i] for i in order]),
+            "frames": torch.stack([frames[i] for i in order]),
+            "events": torch.from_numpy(grids),
         }
 
     def truth(self, index: int, count: int, window: Window, flips: Flips) -> Tensor:
         """(`count` or 1, 3, h, w)."""
         images = self.recording.truth(index, count)[:: -1 if flips.reverse else 1]
-        return _stacked([image_tensor(flips.image(window.cut(image))) for image in images])
+        return torch.stack([image_tensor(flips.image(window.cut(image))) for image in images])
 
     def disparity(self, index: int, window: Window, flips: Flips) -> Tensor:
         """(1, h, w) pixels, NaN where unknown."""
@@ -141,10 +146,6 @@ class _Encoder:
                 f"{recording.label(index)}: the stored grid has shape {grid.shape}, but {error}. "
                 "Match them, or use raw events."
             ) from error
-
-
-def _stacked(tensors: list[Tensor]) -> Tensor:
-    return torch.stack(tensors) if len(tensors) > 1 else tensors[0][None]
 
 
 def _cut(grid: Array, window: Window, flips: Flips) -> Array:

@@ -24,8 +24,10 @@ def pack(grid: Array) -> dict[str, Array]:
 def unpack(values: Array, places: Array, bounds: Array, window: Window, flips: Flips) -> Array:
     """(C, h, w): that window of the grid, mirrored in space."""
     grid = np.empty((bounds.shape[2] - 1, *flips.size(window.size)), np.float32)
-    upright = flips.inverse().image(grid.transpose(1, 2, 0)).transpose(2, 0, 1)
-    _unpack(values, places, bounds, window.top, window.left, upright)
+    x, y = flips.points(np.array([0, 0, 1]), np.array([0, 1, 0]), window.size)
+    corner, below, beside = (y * grid.shape[2] + x).tolist()
+    steps = corner, below - corner, beside - corner
+    _unpack(values, places, bounds, *window, *steps, grid.reshape(len(grid), -1))
     return grid
 
 
@@ -44,17 +46,18 @@ def _pack(grid: Array, values: Array, places: Array, bounds: Array) -> None:
 
 
 @compiled()
-def _unpack(values: Array, places: Array, bounds: Array, top: int, left: int, grid: Array) -> None:
-    channels, height, width = grid.shape
-    cells = np.empty(TILE * TILE, np.float32)
-    for channel in range(channels):
+def _unpack(
+    values: Array, places: Array, bounds: Array, top: int, left: int, height: int, width: int,
+    corner: int, down: int, right: int, planes: Array,
+) -> None:  # fmt: skip
+    """The window's pixel (y, x) goes to `corner + y * down + x * right` in each flat plane."""
+    for channel, plane in enumerate(planes):
+        plane[:] = 0
         for row in range(top // TILE, (top + height - 1) // TILE + 1):
             for column in range(left // TILE, (left + width - 1) // TILE + 1):
-                cells[:] = 0
-                for k in range(bounds[row, column, channel], bounds[row, column, channel + 1]):
-                    cells[places[np.uint64(k)]] = values[np.uint64(k)]
-                v, u = row * TILE - top, column * TILE - left
-                for y in range(max(-v, 0), min(height - v, TILE)):
-                    for x in range(max(-u, 0), min(width - u, TILE)):
-                        cell = cells[np.uint64(y * TILE + x)]
-                        grid[np.uint64(channel), np.uint64(v + y), np.uint64(u + x)] = cell
+                first, last = bounds[row, column, channel], bounds[row, column, channel + 1]
+                for k in range(np.uint64(first), np.uint64(last)):
+                    y = row * TILE - top + places[k] // TILE
+                    x = column * TILE - left + places[k] % TILE
+                    if (np.uint64(y) < np.uint64(height)) & (np.uint64(x) < np.uint64(width)):
+                        plane[np.uint64(corner + y * down + x * right)] = values[k]

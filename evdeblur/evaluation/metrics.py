@@ -1,6 +1,7 @@
 """Image and disparity metrics. Images are (3, H, W) float64 tensors in [0, 1], on any device."""
 
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from evdeblur.data import Array, to_rgb
+from evdeblur.data.compiled import compiled
 
 MAX_PSNR = 100.0  # given to identical images, whose PSNR is infinite
 C1, C2 = 0.01**2, 0.03**2
-STRIP = 48  # rows at a time, which then stay in a CPU's cache
 
 
 class Unavailable(Exception):
@@ -21,7 +22,10 @@ class Unavailable(Exception):
 
 def psnr(result: Tensor, truth: Tensor) -> float:
     """From one mean squared error over all channels."""
-    error = float((result - truth).square_().mean())
+    error = (
+        sum(float(torch.dot(d := (a - b).flatten(), d)) for a, b in zip(result, truth, strict=True))
+        / result.numel()
+    )
     return float(-10 * np.log10(max(error, 10 ** (-MAX_PSNR / 10))))
 
 
@@ -32,40 +36,73 @@ def ssim(
 
     `in_3d`, the window spans the colours too, and edges are repeated. `unbias` scales variances.
     """
-    spare, total = len(window) - 1, result.new_zeros(())
+    reach, mixing = len(window) // 2, np.eye(3)
     if in_3d:
-        result, truth = (F.pad(x, [spare // 2] * 4, "replicate") for x in (result, truth))
-    height, width = (side - spare for side in result.shape[1:])
-    if min(height, width) < 1:
-        raise Unavailable(f"this SSIM needs frames of at least {spare + 1}x{spare + 1} pixels")
-    mixing = np.zeros((3, 3))
-    for channel in range(3):
-        np.add.at(mixing[channel], (channel + np.arange(spare + 1) - spare // 2).clip(0, 2), window)
-
-    def mean(image: Tensor) -> Tensor:
-        smooth = _smoothed(image, window)
-        return torch.tensordot(image.new_tensor(mixing), smooth, 1) if in_3d else smooth
-
-    rows = STRIP if result.is_cpu else height
-    for top in range(0, height, rows):
-        x, y = (image[:, top : top + rows + spare] for image in (result, truth))
-        a, b = mean(x), mean(y)
-        product, squares = a * b, (a * a).addcmul_(b, b)
-        variances = mean((x * x).addcmul_(y, y)).sub_(squares).add_(C2 / unbias)
-        covariance = mean(x * y).sub_(product).add_(C2 / unbias / 2)
-        brightness = product.add_(C1 / 2).div_(squares.add_(C1))
-        total += 4 * brightness.mul_(covariance).div_(variances).sum()
-    return float(total) / (3 * height * width)
+        mixing = np.array(
+            [np.bincount((c + np.arange(-reach, reach + 1)).clip(0, 2), window) for c in range(3)]
+        )
+    elif min(result.shape[1:]) < len(window):
+        raise Unavailable(f"this SSIM needs frames of at least {len(window)}x{len(window)} pixels")
+    job = window, mixing, C2 / unbias, 0 if in_3d else reach
+    if result.is_cpu:  # where torch's float64 convolution is slow
+        return _mean_by_rows(result.contiguous().numpy(), truth.contiguous().numpy(), *job)
+    return mean_by_convolution(result, truth, *job)
 
 
-def _smoothed(image: Tensor, window: Array) -> Tensor:
-    """Along both axes, where the window fits. On a CPU, torch's float64 convolution is slow."""
-    if not image.is_cpu:
-        along = image.new_tensor(window).view(1, 1, 1, -1)
-        return F.conv2d(F.conv2d(image[:, None], along), along.mT)[:, 0]
-    tall, reach = image.reshape(-1, image.shape[2]).numpy(), len(window) // 2
-    smooth = torch.from_numpy(cv2.sepFilter2D(tall, -1, window, window)).view(image.shape)
-    return smooth[:, reach:-reach, reach:-reach]
+def _similarity(a: Any, b: Any, squares: Any, product: Any, c2: float) -> Any:
+    """From the local means of x, y, x² + y² and xy."""
+    means, both = a * a + b * b, 2 * a * b
+    return (both + C1) * (2 * product - both + c2) / ((means + C1) * (squares - means + c2))
+
+
+def mean_by_convolution(
+    x: Tensor, y: Tensor, window: Array, mixing: Array, c2: float, border: int
+) -> float:
+    moments = torch.stack([x, y, x * x + y * y, x * y])
+    moments = F.pad(moments, [len(window) // 2 - border] * 4, "replicate")
+    along = x.new_tensor(np.multiply.outer(mixing, window))[:, :, None]  # (3, 3, 1, taps)
+    down = x.new_tensor(window).expand(3, 1, 1, -1).mT
+    a, b, squares, product = F.conv2d(F.conv2d(moments, along), down, groups=3)
+    return float(_similarity(a, b, squares, product, c2).mean())
+
+
+_of_a_pixel = compiled(inline="always", error_model="numpy")(_similarity)
+
+
+@compiled(fastmath=True, error_model="numpy")
+def _mean_by_rows(
+    x: Array, y: Array, window: Array, mixing: Array, c2: float, border: int
+) -> float:
+    """The same, with all that it works on in the CPU's cache."""
+    (_, height, width), reach, total = x.shape, len(window) // 2, 0.0
+    down, mixed, means = np.empty((4, 3, width)), np.empty(width + 2 * reach), np.empty((4, width))
+    for row in range(border, height - border):
+        down[:] = 0
+        for c, k in np.ndindex(3, len(window)):
+            near, weight = min(max(row + k - reach, 0), height - 1), window[k]
+            u, v, (a, b, squares, product) = (
+                x[c, near],
+                y[c, near],
+                (down[0, c], down[1, c], down[2, c], down[3, c]),
+            )
+            for j in range(width):
+                a[j] += weight * u[j]
+                b[j] += weight * v[j]
+                squares[j] += weight * (u[j] * u[j] + v[j] * v[j])
+                product[j] += weight * u[j] * v[j]
+        for red, green, blue in mixing:
+            for moment in range(4):
+                rgb, inner, mean = down[moment], mixed[reach:], means[moment]
+                for j in range(width):
+                    inner[j] = red * rgb[0, j] + green * rgb[1, j] + blue * rgb[2, j]
+                mixed[:reach], inner[width:], mean[:] = inner[0], inner[width - 1], 0
+                for k in range(len(window)):
+                    moved, weight = mixed[k:], window[k]
+                    for j in range(width):
+                        mean[j] += weight * moved[j]
+            for j in range(np.uint64(border), np.uint64(width - border)):
+                total += _of_a_pixel(means[0, j], means[1, j], means[2, j], means[3, j], c2)
+    return total / (3 * (height - 2 * border) * (width - 2 * border))
 
 
 _GAUSSIAN = cv2.getGaussianKernel(11, 1.5).ravel()

@@ -113,7 +113,7 @@ class Network:
                             out[name] = torch.zeros(*part.shape[:-2], *recording.size)
                         rows = out[name].narrow(-2, window.top, window.height)
                         rows.narrow(-1, window.left, window.width).addcmul_(part, weight)
-            if not all(value.isfinite().all() for value in out.values()):
+            if not all(value.sum().isfinite() for value in out.values()):
                 raise UserError(
                     f"{recording.label(index)}: the model's result is not finite. Check that frame "
                     "and its events; if they are sound, use float32 precision or other weights."
@@ -162,6 +162,6 @@ class Network:
             check_outputs(out, frames[0], self.model)
             axes = [-1] * flips.hflip + [-2] * flips.vflip
             for name in out.keys() & {"frames", "disparity"}:
-                share = out[name][0].float().flip(axes) / len(self.flips)
-                total[name] = total.get(name, 0) + share
+                share = out[name][0].float().flip(axes).div_(len(self.flips))  # flip copies
+                total[name] = total[name] + share if name in total else share
         return {name: value.cpu() for name, value in total.items()}

@@ -11,31 +11,20 @@ import h5py
 import hdf5plugin
 import numpy as np
 import torch
+from _layouts import SPAN, random_events
 from _timing import Measure, timed
 
 from evdeblur.data import (
-    Augmentation,
     CameraOptions,
-    ClipKey,
-    Clips,
-    DataSettings,
     Encoding,
     Events,
     Hdf5Events,
     Inputs,
     from_arrays,
-    load_split,
 )
 from evdeblur.data.formats.readers import read
 
 CPU = torch.device("cpu")
-SPAN = 50_000  # microseconds in an exposure
-
-
-def _events(count: int, size: tuple[int, int], span: int = SPAN) -> Events:
-    rng = np.random.default_rng(0)
-    t, x, y, p = (rng.integers(n, size=count) for n in (span, size[1], size[0], 2))
-    return Events.of(np.sort(t), x, y, p)
 
 
 def _ours(
@@ -55,7 +44,7 @@ def _tonic(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> Callab
 
 def voxel_grid(_device: torch.device, repeats: int, library: str) -> Measure:
     """Each library gets the events in its own container, and must return a dense array."""
-    e, work = _events(4_000_000, (720, 1280)), None
+    e, work = random_events(4_000_000, (720, 1280)), None
     if library == "tonic":
         work = _tonic(e.t, e.x, e.y, e.p)
     elif library == "eventcv":
@@ -77,7 +66,7 @@ def voxel_grid(_device: torch.device, repeats: int, library: str) -> Measure:
 
 def rectified_grid(_device: torch.device, repeats: int, ours: bool) -> Measure:
     torch.set_num_threads(1)
-    e, encoding = _events(2_000_000, (480, 640)), Encoding(bins=6)
+    e, encoding = random_events(2_000_000, (480, 640)), Encoding(bins=6)
     rectify = (np.dstack(np.indices((480, 640))[::-1]) * 1.03 - 8.3).astype("f4")
 
     by_kernel = _ours(e, (480, 640), encoding, rectify)
@@ -98,39 +87,9 @@ def rectified_grid(_device: torch.device, repeats: int, ours: bool) -> Measure:
     return measure._replace(note=f"{2 / measure.seconds:.1f} M events/s")
 
 
-def training_clip(_device: torch.device, repeats: int, ours: bool) -> Measure:
-    """From a file in GoPro's layout, in the page cache, to a cropped and augmented sample."""
-    torch.set_num_threads(1)
-    e, frame = _events(14_000_000, (720, 1280), 7 * SPAN), np.zeros((720, 1280, 3), "u1")
-    with tempfile.TemporaryDirectory() as root:
-        path = Path(root, "train", "sequence.h5")
-        path.parent.mkdir()
-        with h5py.File(path, "w") as file:
-            for name, values in {"xs": e.x, "ys": e.y, "ts": e.t / 1e6, "ps": e.p > 0}.items():
-                file[f"events/{name}"] = values
-            for k, group in itertools.product(range(7), ("images", "sharp_images")):
-                file[f"{group}/image{k:09d}"] = frame
-                file[f"{group}/image{k:09d}"].attrs["timestamp"] = (k + 0.5) * SPAN / 1e6
-        recordings = load_split(DataSettings(name="gopro", root=root), "train")
-        clips = Clips(recordings, Encoding(), (256, 256), Augmentation(hflip=True, vflip=True))
-        epochs, cuts = itertools.count(), np.searchsorted(e.t, np.arange(1, 7) * SPAN)
-
-        def whole_then_crop() -> object:
-            with h5py.File(path) as file:
-                grids, frames = [], [file["sharp_images/image000000003"][()][:256, :256] / 255]
-                for k, (a, b) in enumerate(itertools.pairwise(cuts), 1):
-                    grid = _tonic(*(file[f"events/{n}s"][a:b] for n in "txyp"))()
-                    grids.append(grid[..., :256, :256].astype("f4"))
-                    frames.append(file[f"images/image{k:09d}"][()][:256, :256] / 255)
-            return np.stack(grids), np.stack(frames)
-
-        work = (lambda: clips[ClipKey(0, next(epochs), 2, 5)]) if ours else whole_then_crop
-        return timed(work, 3 * repeats, CPU)
-
-
 def event_window(_device: torch.device, repeats: int, kind: str, millions: int) -> Measure:
     """Half a million events from a file. The memory is what opening and reading take."""
-    e = _events(millions * 1_000_000, (480, 640), millions * 1_000_000)
+    e = random_events(millions * 1_000_000, (480, 640), millions * 1_000_000)
     with tempfile.TemporaryDirectory() as root:
         path, fields = Path(root, f"events.{kind}"), {name: getattr(e, name) for name in "txyp"}
         if kind == "npz":

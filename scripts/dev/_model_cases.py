@@ -1,13 +1,15 @@
-"""Benchmarks of the models. Untuned is eager float32 with torch's and glibc's defaults."""
+"""Benchmarks of the models. Plain torch is eager float32 with torch's and glibc's defaults."""
 
 import io
 import time
 import warnings
 from contextlib import redirect_stderr
+from functools import partial
 from statistics import median
 
 import numpy as np
 import torch
+from _pipeline_cases import toy_model
 from _timing import Measure, peak_gigabytes, timed
 
 import evdeblur
@@ -18,13 +20,14 @@ from evdeblur.losses.settings import LossSettings
 from evdeblur.losses.total import Loss
 from evdeblur.runtime.devices import choose_dtype
 from evdeblur.runtime.ranks import World
-from evdeblur.training.compiling import can_compile
 from evdeblur.training.learner import Learner
 
 
-def _model(name: str, device: torch.device) -> torch.nn.Module:
+def _model(name: str, device: torch.device, toy: bool = False) -> torch.nn.Module:
+    if toy:  # it only traces, since writing kernels for a CPU takes minutes
+        torch.compile = partial(torch.compile, backend="eager")
     torch.manual_seed(0)
-    return evdeblur.build_model(name).to(device).eval()
+    return evdeblur.build_model(name, toy_model(name) * toy).to(device).eval()
 
 
 def _recording(size: tuple[int, int], frames: int) -> Recording:
@@ -35,27 +38,35 @@ def _recording(size: tuple[int, int], frames: int) -> Recording:
     return from_arrays(list(images), events, [(k, k + 1) for k in range(frames)])
 
 
-def stednet_frame(device: torch.device, repeats: int, precision: str | None) -> Measure:
-    """`precision` None is the untuned model."""
-    model, size = _model("stednet/dsec", device), (480, 640)
-    if precision is None:
-        inputs = [torch.rand(1, 1, channels, *size, device=device) for channels in (3, 36)]
+def inference(
+    device: torch.device, repeats: int, name: str, mode: str, toy: bool = False
+) -> Measure:
+    """A frame of the paper's size, in a video. `mode`: plain, float32, eager or compiled.
+
+    The last two have the precision that suits the device. Compiled, each clip is computed afresh.
+    """
+    model, encoding = _model(name, device, toy), Encoding(**load_config(name).events)
+    size = (32, 48) if toy else (480, 640) if name.endswith("dsec") else (720, 1280)
+    length, note = model.clip_length, f"{size[1]}x{size[0]}"
+    if mode == "plain":
+        inputs = [torch.rand(1, length, c, *size, device=device) for c in (3, encoding.channels)]
         with torch.no_grad():
-            return timed(lambda: model(*inputs), repeats, device)
-    method = Network(model, Encoding(intervals=6, bins=6), device, choose_dtype(precision, device))
-    recording, rounds = _recording(size, 1), range(repeats + 1)
-    times = [next(method.predict(recording, [0])).seconds for _ in rounds]
-    return Measure(median(times[1:]), peak_gigabytes(device))
+            return timed(lambda: model(*inputs), repeats, device)._replace(note=note)
+    if mode == "compiled":
+        (model := _Afresh(model)).compile(dynamic=False)
+    dtype = choose_dtype("float32" if mode == "float32" else "auto", device)
+    method, count = Network(model, encoding, device, dtype, tile=max(size)), repeats + length
+    predictions = method.predict(_recording(size, count + length // 2), range(count))
+    seconds = median([prediction.seconds for prediction in predictions][-repeats:])
+    return Measure(seconds, peak_gigabytes(device), f"{note}, {dtype}")
 
 
 class _Afresh(torch.nn.Module):
-    """CMTA without its `stream`."""
-
-    clip_length = 5
+    """A model without its `stream`."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.clip_length = model, model.clip_length
 
     def forward(self, frames: torch.Tensor, events: torch.Tensor) -> dict[str, torch.Tensor]:
         return self.model(frames, events)
@@ -75,17 +86,22 @@ def cmta_video(device: torch.device, repeats: int, stream: bool) -> Measure:
     return measure._replace(note=f"differs from afresh by {difference:.0e}")
 
 
-def training_step(device: torch.device, repeats: int, name: str, mode: str) -> Measure:
-    """The paper's model on 256 crops with the pixel loss. `mode`: untuned, tuned or compiled."""
-    model, config = _model(name, device).train(), load_config(name)
-    count, channels = 1 if device.type == "cpu" else 4, model.event_channels
+def training_step(
+    device: torch.device, repeats: int, name: str, mode: str, toy: bool = False
+) -> Measure:
+    """The config's crop, with the pixel loss. `mode`: plain, eager, compiled or graphs."""
+    model, config = _model(name, device, toy).train(), load_config(name)
+    count, channels = 1 if device.type == "cpu" else config.train.batch, model.event_channels
+    size = (32, 32) if toy else config.train.crop
+    if config.data.name == "simulated":
+        size = tuple(map(min, size, config.data.simulated.size))
     batch = {
-        "frames": torch.rand(count, model.clip_length, 3, 256, 256, device=device),
-        "events": torch.randn(count, model.clip_length, channels, 256, 256, device=device),
-        "sharp": torch.rand(count, model.output_frames, 3, 256, 256, device=device),
+        "frames": torch.rand(count, model.clip_length, 3, *size, device=device),
+        "events": torch.randn(count, model.clip_length, channels, *size, device=device),
+        "sharp": torch.rand(count, model.output_frames, 3, *size, device=device),
     }
     loss = Loss(LossSettings())
-    if mode == "untuned":
+    if mode == "plain":
         optimizer = torch.optim.Adam(model.parameters(), 1e-4)
 
         def step() -> None:
@@ -95,8 +111,13 @@ def training_step(device: torch.device, repeats: int, name: str, mode: str) -> M
 
         return timed(step, repeats, device)._replace(note=f"batch {count}")
     torch.backends.cudnn.benchmark = True
-    learner = Learner(model, loss, config, World(device), mode == "compiled" or can_compile(device))
-    return timed(lambda: learner.step([batch], 1e-4, 0), repeats, device)
+    wish = {"eager": False, "compiled": True, "graphs": "graphs"}[mode]
+    learner = Learner(model, loss, config, World(device), wish)
+    steps = []
+    measure = timed(lambda: steps.append(learner.step([batch], 1e-4, 0)), repeats, device)
+    if steps[-1]["skipped"]:
+        raise RuntimeError("The loss or its gradient is not finite.")
+    return measure._replace(note=str(learner.dtype))
 
 
 def large_frame(device: torch.device, _repeats: int) -> Measure:

@@ -25,7 +25,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import evdeblur
 from evdeblur.baselines.edi import EDI
 from evdeblur.data import Encoding, Scene, SceneSettings, from_arrays
-from evdeblur.evaluation.metrics import disparity_errors
+from evdeblur.evaluation.metrics import SSIM_FORMS, disparity_errors
 from evdeblur.evaluation.protocols import PROTOCOLS, choose_protocol
 from evdeblur.evaluation.scorer import Scorer
 from evdeblur.inference.network import Network
@@ -60,6 +60,16 @@ def test_each_protocols_scores_against_an_independent_answer(clip):
         assert scores == pytest.approx(
             {"psnr": peak_signal_noise_ratio(truth, result), "ssim": expected[name]}, abs=1e-5
         )
+
+
+@pytest.mark.parametrize("form", SSIM_FORMS)
+def test_a_gpus_ssim_is_the_cpus(form, monkeypatch):
+    for size in [(11, 11), (13, 40), (1, 2)][: 2 + (form == "3d")]:
+        pair = torch.rand(2, 3, *size, dtype=torch.float64).cumsum(3) / size[1]
+        expected = SSIM_FORMS[form](*pair)
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.Tensor, "is_cpu", False)
+            assert SSIM_FORMS[form](*pair) == pytest.approx(expected, abs=1e-12)
 
 
 def test_rounding_and_clamping():

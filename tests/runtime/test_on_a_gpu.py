@@ -3,9 +3,19 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from helpers import DEBLURRERS, TOY, assert_identical, results_in, toy_arguments, weights_of
+from helpers import (
+    DEBLURRERS,
+    TOY,
+    assert_identical,
+    load_image,
+    psnr,
+    results_in,
+    toy_arguments,
+    weights_of,
+)
 from torch.nn import functional as F
 
 from evdeblur.runtime.devices import choose_device
@@ -14,6 +24,7 @@ from evdeblur.training.compiling import can_compile
 _FOUND = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
 DEVICE = os.environ.get("EVDEBLUR_TEST_DEVICE", _FOUND)
 ON_IT = f"device={DEVICE}"
+
 
 pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs a GPU")
 
@@ -59,10 +70,24 @@ def test_a_resumed_run_ends_like_an_unbroken_one_and_moves_to_the_cpu(name, cli)
 def test_compiling_keeps_the_gradient(name, cli):
     if not can_compile(choose_device(DEVICE)):
         pytest.skip("needs Triton and a C compiler")
-    for wish in ("false", "true"):
-        settings = [ON_IT, "train.steps=1", f"train.compile={wish}", f"output={wish}"]
-        cli("train", *toy_arguments(name), *settings)
-    assert F.cosine_similarity(gradient_of("true"), gradient_of("false"), dim=0) > 0.99
+    for wish in ("false", "true", "graphs"):
+        settings = [ON_IT, "train.steps=4", f"train.compile={wish}", f"output={wish}"]
+        cli("train", *toy_arguments(name), *settings, "train.accumulate=2")
+        assert F.cosine_similarity(gradient_of(wish), gradient_of("false"), dim=0) > 0.99
+
+
+@pytest.mark.parametrize("weights", ["cmta-small", "stednet-small"])
+def test_bundled_weights_score_and_deblur_as_on_the_cpu(weights, cli, plain, clip):
+    data = ["data.name=recording", f"data.root={plain}", "test.pictures=0"]
+    for place, device in (("cpu", "cpu"), ("here", DEVICE)):
+        cli("test", "--checkpoint", weights, *data, f"device={device}", f"output={place}")
+    cpu = results_in("cpu")["metrics"]
+    assert results_in("here")["metrics"] == pytest.approx(cpu, rel=1e-3)
+    cli("deblur", plain, "-o", "sharp", "--checkpoint", weights, "--device", DEVICE)
+    images = map(load_image, sorted(Path("sharp").glob("*.png")))
+    found = [psnr(image, sharp[3]) for image, sharp in zip(images, clip.sharp, strict=True)]
+    blurry = [psnr(image, sharp[3]) for image, sharp in zip(clip.blurry, clip.sharp, strict=True)]
+    assert np.mean(found) > max(cpu["psnr"] - 1, np.mean(blurry))
 
 
 def test_a_nan_step_changes_no_weight(cli, monkeypatch):
