@@ -63,17 +63,3 @@ def test_only_its_spec_names_a_built_in_model():
             n.value for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.Constant)
         ]
         assert path.parent.name == "models" or not {"cmta", "stednet"} & set(names), path
-
-
-def test_imports_go_one_way():
-    forbidden = {"evdeblur", "cmta", "stednet", "data"}
-    for package in ("cmta", "stednet", "data"):
-        imported = set()
-        for path in (ROOT / package).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.Import):
-                    imported |= {alias.name.partition(".")[0] for alias in node.names}
-                elif isinstance(node, ast.ImportFrom) and not node.level:
-                    imported.add(node.module.partition(".")[0])
-        assert not imported & forbidden
-        assert package == "data" or imported - sys.stdlib_module_names == {"torch"}

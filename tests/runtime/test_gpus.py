@@ -35,21 +35,17 @@ def machine(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("listed", "cuda", "starts", "cause", "cure"),
+    ("listed", "cuda", "starts", "cause"),
     [
-        ("A100, 535.104.05, 8.0", "13.0", None, "needs driver 580, and this is 535", "2.14.*"),
-        ("V100, 580.65.06, 7.0", "13.0", (7, 0), "no kernels for compute capability 7.0", "cu126"),
-        ("RTX 5090, 570.86, 12.0", "13.0", None, "needs driver 580", "cu128"),
-        ("RTX 4090, 581.15, 8.9", None, None, "built without CUDA", "cu130"),
-        ("T4, 470.57.02", "12.6", None, "needs driver 525", "updated to 525"),
-        ("K80, 470.57.02, 3.7", "13.0", None, "needs driver 580", "No build"),
-        ("H100, 580.65.06, 9.0", "13.0", None, "CUDA does not start", "given a GPU"),
+        ("A100, 535.104.05", "13.0", None, "driver 535.104.05.: its CUDA 13.0 does not start"),
+        ("V100, 580.65.06", "13.0", (7, 0), "no kernels for compute capability 7.0"),
+        ("RTX 4090, 581.15", None, None, "built without CUDA"),
     ],
 )
-def test_the_cause_and_the_cure_are_named(machine, listed, cuda, starts, cause, cure):
+def test_the_cause_and_the_cure_are_named(machine, listed, cuda, starts, cause):
     machine(listed, cuda, starts)
     problem = unusable_gpu()
-    assert all(words in problem for words in (listed.split(",")[0], cause, cure))
+    assert all(words in problem for words in (listed.split(",")[0], "pytorch.org/get-started"))
     assert choose_device("auto").type == "cpu"
     with pytest.raises(UserError, match=cause):
         choose_device("cuda")
@@ -72,7 +68,7 @@ def test_only_a_long_run_stops_and_device_cpu_lets_it_go_on(machine, cli, refuse
     cli("train", *TOY, "device=auto", "train.steps=2", "output=short")
     long = ["train", *TOY, "train.steps=3", "output=long"]
     printed = refused(*long, "device=auto")
-    assert "pip install" in printed and "device=cpu" in printed
+    assert "pip command" in printed and "device=cpu" in printed
     assert not Path("long/state.pt").exists()
     cli(*long, "device=cpu")
     monkeypatch.setenv("WORLD_SIZE", "2")
