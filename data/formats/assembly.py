@@ -14,12 +14,13 @@ from ..io.images import IMAGE_SUFFIXES, image_files
 from ..io.lazy import Lazy
 from ..io.limits import check_size
 from ..recording import Recording, from_files
+from .array_files import ARRAY_FILES
 from .contents import CameraOptions, Contents, Exposure
 from .exposure_table import Row, read_exposure_table
 from .hdf5 import Hdf5Events
 from .layouts import Layout, is_container, layout_of, only_one
 from .plain import read_metadata, truth_in
-from .readers import ARRAY_FILES, HDF5, is_bag, read, read_time_arrays
+from .readers import HDF5, is_bag, read, read_time_arrays
 from .text import parse_time
 from .triggers import read_trigger_table
 from .video import VIDEO_SUFFIXES

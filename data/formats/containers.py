@@ -84,7 +84,7 @@ def find_events(arrays: Arrays, path: Path, given: str | None = None) -> list[st
 def _columns_in(group: str, names: list[str]) -> dict[str, list[str]]:
     """Sets such as left_t, left_x ... and right_t ...; or else one set, whatever its prefixes."""
     stems = dict.fromkeys(name.rpartition("_")[0] for name in names)
-    found = {}
+    found: dict[str, list[str]] = {}
     for stem in (*stems, None):
         with suppress(UserError):
             if stem is not None or not found:

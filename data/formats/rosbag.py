@@ -105,7 +105,7 @@ def _decoder(connection: Any, path: Path) -> Callable[[bytes], Any]:
     types, kind = import_extra("rosbags.typesys", "ros", path), connection.msgtype
     form, text = connection.msgdef.format.name, connection.msgdef.data
     store = types.get_typestore(types.Stores.LATEST if form == "NONE" else types.Stores.EMPTY)
-    found = {}
+    found: dict[str, Any] = {}
     if form == "IDL":  # each file that is included follows in the same text
         for idl in re.split(r"={80}\nIDL: .*\n", re.sub(r"(?m)^\s*#.*", "", text)):
             found |= types.get_types_from_idl(idl) if idl.strip() else {}

@@ -13,7 +13,8 @@ _ALIASES = dict.fromkeys(("time", "times", "t", "timestamp", "timestamps"), "tim
 
 def read_times(path: Path) -> list[Time]:
     layout, lines = body_of(path, _ALIASES, bool, 1)
-    column, cells, times = layout.columns.get("time", 0), [], []
+    column, cells = layout.columns.get("time", 0), []
+    times: list[Time] = []
     for number, text in lines:
         row, where = cells_of(text, layout.delimiter), f"{path}, line {number}"
         if not column < len(row) <= max(layout.width, 1):

@@ -136,7 +136,7 @@ def as_seeds(runs: Iterable[Result]) -> list[list[Result]]:
     """Groups that may be averaged: one variant, and no seed twice. Runs of one code join first."""
 
     def seeds(group: list[Result]) -> set[int | None]:
-        return {run.trained and run.trained.seed for run in group}
+        return {run.trained.seed if run.trained else None for run in group}
 
     groups = [[run] for run in runs]
     for key in (lambda run: (run.variant, run.code), lambda run: run.variant):

@@ -1,4 +1,4 @@
-"""A table's YAML file. docs/tables.md explains the keys."""
+"""A table's YAML file. docs/reproduce.md explains the keys."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
