@@ -13,20 +13,16 @@ import safetensors.torch
 import torch
 
 from evdeblur.config.loading import load_config, shipped_configs
-from evdeblur.data import (
-    PUBLISHED_COUNTS,
-    Events,
-    Flips,
-    Inputs,
-    Scene,
-    SceneSettings,
-    quantise,
-    to_grey,
-)
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.views import Flips
+from evdeblur.data.io.images import quantise, to_grey
 from evdeblur.data.sampling import geometry
+from evdeblur.data.sampling.inputs import Inputs
 from evdeblur.data.simulation.esim import EventCamera
 from evdeblur.data.simulation.layers import render
-from evdeblur.data.simulation.scenes import _draw_setup
+from evdeblur.data.simulation.scenes import Scene, _draw_setup
+from evdeblur.data.simulation.settings import SceneSettings
 from evdeblur.models import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]

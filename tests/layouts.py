@@ -8,7 +8,7 @@ import scipy.ndimage
 import yaml
 from helpers import EPOCH, save_image
 
-from evdeblur.data import Events
+from evdeblur.data.events.arrays import Events
 
 # The calibration of one DSEC sequence (Gehrig et al., 2021): rotation vectors, and metres.
 DSEC_POSES = {

@@ -23,7 +23,9 @@ from torch.utils.data import DataLoader
 import evdeblur
 from evdeblur.cli import main
 from evdeblur.config import load_config
-from evdeblur.data import Augmentation, ClipKey, Clips, Encoding, load_split
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
 
 
 def test_the_page_as_written(cli, refused):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evdeblur.data import Recording, image_tensor
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import image_tensor
 from evdeblur.inference.method import Prediction
 from evdeblur.models.building import Traits
 

@@ -8,7 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evdeblur.data import Encoding, Inputs, Recording, Window, image_tensor, plain_grid
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Window
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import Inputs, image_tensor, plain_grid
 from evdeblur.inference.method import Prediction
 from evdeblur.models.building import Traits
 

@@ -60,7 +60,8 @@ def report_errors(work: Callable[[], int | None]) -> int:
     for name, value in TORCH_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     try:
-        from evdeblur.data import UserError, raised_in_own_code
+        from evdeblur.data.errors import UserError
+        from evdeblur.data.parts import raised_in_own_code
         from evdeblur.runtime.devices import is_out_of_memory, keep_freed_memory
     except ImportError as error:
         hint = "pip install -r requirements.txt"

@@ -86,6 +86,6 @@ def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 
 def camera_options(options: Namespace) -> dict[str, Any]:
-    from evdeblur.data import CameraOptions
+    from evdeblur.data.formats.contents import CameraOptions
 
     return given(options, CameraOptions.model_fields)

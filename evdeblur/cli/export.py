@@ -17,7 +17,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.data import check_size
+    from evdeblur.data.io.limits import check_size
     from evdeblur.data.io.outputs import Output
     from evdeblur.inference.export import export_onnx
     from evdeblur.models.checkpoints import open_weights

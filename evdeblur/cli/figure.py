@@ -40,7 +40,9 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from evdeblur.config import load_config
-    from evdeblur.data import IMAGE_SUFFIXES, Window, check_size
+    from evdeblur.data.events.views import Window
+    from evdeblur.data.io.images import IMAGE_SUFFIXES
+    from evdeblur.data.io.limits import check_size
     from evdeblur.data.io.outputs import Output
     from evdeblur.evaluation.figure import predict_frame, read_panels, write_comparison
     from evdeblur.evaluation.protocols import choose_protocol

@@ -33,7 +33,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.data import Preparation
+    from evdeblur.data.datasets.prepare import Preparation
     from evdeblur.runtime.devices import cpu_count
 
     if options.geometry and options.dataset == "mvsec":

@@ -31,7 +31,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def _chosen_rows(spec: "TableSpec", options: Namespace) -> dict[int, "Row"]:
     """The rows to run, with any weights, by the `id` of the table's own."""
-    from evdeblur.data import UserError
+    from evdeblur.data.errors import UserError
 
     datasets = [str(part.dataset) for part in spec.sections]
     if options.dataset not in (None, *datasets):
@@ -53,7 +53,7 @@ def _chosen_rows(spec: "TableSpec", options: Namespace) -> dict[int, "Row"]:
 
 
 def run(options: Namespace) -> int:
-    from evdeblur.data import UserError
+    from evdeblur.data.errors import UserError
     from evdeblur.tables import build_table, read_table, render, table_output, write_table
     from evdeblur.tables.reproducing import is_current, jobs_for
     from evdeblur.tables.running import command_lines, run_jobs

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from evdeblur.data import SECTIONS, UserError, flatten, takes
+from evdeblur.data.datasets.catalog import SECTIONS, takes
+from evdeblur.data.errors import UserError
+from evdeblur.data.settings import flatten
 
 from .loading import parse_overrides
 from .schema import Config

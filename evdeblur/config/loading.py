@@ -5,17 +5,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from evdeblur.data import (
-    DataSettings,
-    UserError,
-    checked,
-    flatten,
-    is_own,
-    parse_yaml,
-    read_yaml,
-    some,
-    spell_out,
-)
+from evdeblur.data.datasets.catalog import DataSettings
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import some
+from evdeblur.data.io.yaml_files import parse_yaml, read_yaml
+from evdeblur.data.parts import is_own, spell_out
+from evdeblur.data.settings import checked, flatten
 
 from .schema import PARTS, Config
 

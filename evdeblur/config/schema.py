@@ -4,7 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from evdeblur.data import ENCODINGS, DataSettings, Settings, is_own, spell_out
+from evdeblur.data.datasets.catalog import DataSettings
+from evdeblur.data.events.encodings import ENCODINGS
+from evdeblur.data.parts import is_own, spell_out
+from evdeblur.data.settings import Settings
 from evdeblur.evaluation.settings import TestSettings
 from evdeblur.losses.settings import LossSettings
 from evdeblur.models import MODELS

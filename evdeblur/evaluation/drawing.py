@@ -11,7 +11,9 @@ import PIL.Image
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from evdeblur.data import UserError, write_image, write_whole
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import write_whole
+from evdeblur.data.io.images import write_image
 
 
 @contextmanager

@@ -10,7 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from evdeblur.data import Array, Image, Recording, UserError, mark_of, write_image
+from evdeblur.data.datasets.identity import mark_of
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.images import Array, Image, write_image
+from evdeblur.data.recording import Recording
 from evdeblur.inference.method import Method, Prediction
 from evdeblur.runtime.devices import true_float32
 from evdeblur.runtime.overlap import overlapped

@@ -11,18 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from evdeblur.config import Config
-from evdeblur.data import (
-    Image,
-    Recording,
-    UserError,
-    Window,
-    load_split,
-    quantise,
-    read_image,
-    some,
-    to_grey,
-    to_rgb,
-)
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.views import Window
+from evdeblur.data.io.files import some
+from evdeblur.data.io.images import Image, quantise, read_image, to_grey, to_rgb
+from evdeblur.data.recording import Recording
 from evdeblur.models.checkpoints import Trust
 from evdeblur.runtime.devices import choose_device
 from evdeblur.runtime.ranks import join_world

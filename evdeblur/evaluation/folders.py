@@ -7,29 +7,17 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from evdeblur.data import (
-    IMAGE_SUFFIXES,
-    PUBLISHED_COUNTS,
-    DataSettings,
-    Image,
-    Lazy,
-    Recording,
-    Split,
-    UserError,
-    White,
-    contents,
-    describe_dataset,
-    is_recording,
-    list_files,
-    list_folders,
-    load_split,
-    mark_of,
-    open_recording,
-    partners,
-    read_image,
-    some,
-    truth_of,
-)
+from evdeblur.data.datasets.catalog import DataSettings, Split, load_split
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.datasets.identity import describe_dataset, mark_of, truth_of
+from evdeblur.data.errors import UserError
+from evdeblur.data.formats.layouts import is_recording
+from evdeblur.data.formats.opener import open_recording
+from evdeblur.data.io.files import contents, list_files, list_folders, partners, some
+from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, read_image
+from evdeblur.data.io.lazy import Lazy
+from evdeblur.data.io.white import White
+from evdeblur.data.recording import Recording
 from evdeblur.inference.output import read_report
 
 from .metrics import is_still

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from evdeblur.data import Image, UserError, White, describe_value
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.images import Image
+from evdeblur.data.io.white import White
+from evdeblur.data.parts import describe_value
 
 
 def as_arrays(value: Any) -> Any:

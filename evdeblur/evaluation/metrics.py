@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from evdeblur.data import Array, to_rgb
 from evdeblur.data.compiled import compiled
+from evdeblur.data.io.images import Array, to_rgb
 
 MAX_PSNR = 100.0  # given to identical images, whose PSNR is infinite
 C1, C2 = 0.01**2, 0.03**2

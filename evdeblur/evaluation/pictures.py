@@ -5,17 +5,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evdeblur.data import (
-    Array,
-    Image,
-    Recording,
-    captioned,
-    draw_events,
-    grid_of,
-    image_tensor,
-    polarity_sum,
-    quantise,
-)
+from evdeblur.data.io.drawing import captioned, draw_events, grid_of
+from evdeblur.data.io.images import Array, Image, quantise
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import image_tensor, polarity_sum
 from evdeblur.inference.method import Prediction
 from stednet import warp
 

@@ -10,7 +10,8 @@ from typing import Any
 import cv2
 
 import evdeblur
-from evdeblur.data import UserError, has_splits, reading, refuse_newer
+from evdeblur.data.datasets.recordings import has_splits
+from evdeblur.data.errors import UserError, reading, refuse_newer
 
 from .scorer import Scorer
 from .scores import Scores

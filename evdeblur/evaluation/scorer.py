@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evdeblur.data import Image, Kind, UserError, describe_value, to_rgb
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.images import Image, to_rgb
+from evdeblur.data.parts import Kind, describe_value
 
 from .metrics import SSIM_FORMS, Unavailable, psnr
 from .protocols import Protocol, choose_protocol

@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from evdeblur.data import Settings, Split, is_own
+from evdeblur.data.datasets.catalog import Split
+from evdeblur.data.parts import is_own
+from evdeblur.data.settings import Settings
 
 from .protocols import PROTOCOLS
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from evdeblur.data import UserError, write_whole
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import write_whole
 
 from .results import Results, read_results
 from .scores import Scores

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evdeblur.config import Config, load_config
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 from evdeblur.models.checkpoints import Checkpoint, read_checkpoint
 
 from .results import read_results

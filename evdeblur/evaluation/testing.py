@@ -12,17 +12,13 @@ from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config, load_config
 from evdeblur.config.idle import refuse_idle_in_test
 from evdeblur.config.loading import parse_overrides
-from evdeblur.data import (
-    PUBLISHED_COUNTS,
-    Image,
-    Recording,
-    UserError,
-    describe_dataset,
-    load_split,
-    some,
-    truth_of,
-    write_image,
-)
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.datasets.identity import describe_dataset, truth_of
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import some
+from evdeblur.data.io.images import Image, write_image
+from evdeblur.data.recording import Recording
 from evdeblur.inference.method import Method
 from evdeblur.inference.network import Network
 from evdeblur.inference.probes import count_flops

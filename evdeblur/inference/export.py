@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from evdeblur.data import MAX_SIDE, UserError, write_whole
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import write_whole
+from evdeblur.data.io.limits import MAX_SIDE
 from evdeblur.models.building import Traits
 from evdeblur.models.checkpoints import Checkpoint, Trust
 

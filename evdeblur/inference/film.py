@@ -6,7 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from evdeblur.data import Image, Recording, UserError, quantise, to_rgb, uncorrected
+from evdeblur.data.corrections import uncorrected
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.images import Image, quantise, to_rgb
+from evdeblur.data.recording import Recording
 
 
 def frame_rate(recording: Recording) -> float:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from evdeblur.data import Recording
+from evdeblur.data.recording import Recording
 from evdeblur.models.building import Traits
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from evdeblur.data import Window
+from evdeblur.data.events.views import Window
 
 OVERLAP = 64  # pixels of context on each side of the part that a tile is trusted with
 ALIGN = 8  # tiles start on multiples of this, so strided layers see the same pixel phase

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 
 from .outputs import Batch, Outputs
 

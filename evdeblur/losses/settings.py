@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, field_validator
 
-from evdeblur.data import Settings, Weight, is_own
+from evdeblur.data.parts import is_own
+from evdeblur.data.settings import Settings, Weight
 
 from .pixel import PIXEL_LOSSES
 

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from evdeblur.data import Kind, UserError, describe_value
+from evdeblur.data.errors import UserError
+from evdeblur.data.parts import Kind, describe_value
 
 from .disparity import DisparityError, TotalVariation
 from .outputs import Batch, Outputs

@@ -7,7 +7,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from evdeblur.config import Config
-from evdeblur.data import Encoding, Kind, UserError, describe_value
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.parts import Kind, describe_value
 
 from . import MODELS
 

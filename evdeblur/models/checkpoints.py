@@ -15,7 +15,9 @@ from torch import Tensor, nn
 
 from evdeblur.config import Config, load_config, validate
 from evdeblur.config.loading import differences
-from evdeblur.data import Encoding, UserError, reading, refuse_newer, write_whole
+from evdeblur.data.errors import UserError, reading, refuse_newer
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.io.files import write_whole
 from evdeblur.runtime.devices import to_channels_last
 
 from . import MODELS

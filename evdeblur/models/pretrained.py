@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 
 from .state_dicts import check_tensors, read_tensors
 

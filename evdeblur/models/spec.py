@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from torch import nn
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 
 
 @dataclass(frozen=True)

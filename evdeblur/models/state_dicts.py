@@ -8,7 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from evdeblur.data import UserError, reading, some
+from evdeblur.data.errors import UserError, reading
+from evdeblur.data.io.files import some
 
 _WRAPPERS = ("params_ema", "params", "state_dict", "model_state_dict", "model")  # the first counts
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from evdeblur.config import load_config
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 
 from .building import create_model
 from .checkpoints import save_checkpoint

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import torch
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 
 from .gpus import unusable_gpu
 

@@ -13,7 +13,7 @@ import torch
 import torch.distributed as dist
 from tqdm import tqdm
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 
 T = TypeVar("T")
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from evdeblur.data import PUBLISHED_COUNTS, UserError
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.errors import UserError
 from evdeblur.evaluation.results import describe_condition, on_training_data
 
 from .matching import Members, place_results

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from evdeblur.config import Config
 from evdeblur.config.loading import parse_overrides
-from evdeblur.data import PUBLISHED_COUNTS, UserError, flatten
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.errors import UserError
+from evdeblur.data.settings import flatten
 from evdeblur.models import MODELS
 
 from .measured import Result, find_results

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from evdeblur.config import Config, validate
-from evdeblur.data import UserError, departures, some
+from evdeblur.data.datasets.counts import departures
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import some
 from evdeblur.evaluation.results import Results, on_training_data, read_results
 from evdeblur.evaluation.storing import EARLIER, OTHER
 from evdeblur.models import MODELS

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evdeblur.data import PUBLISHED_COUNTS
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.evaluation.results import Results, on_training_data, summarise
 
 from .building import protocol_of

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evdeblur.config.loading import SHIPPED
-from evdeblur.data import write_whole
+from evdeblur.data.io.files import write_whole
 from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation.scores import csv_text
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from evdeblur.config import Config, load_config
 from evdeblur.config.loading import SHIPPED, default_output, find_config
-from evdeblur.data import UserError, describe_dataset, fingerprint, load_split
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.datasets.identity import describe_dataset, fingerprint
+from evdeblur.data.errors import UserError
 from evdeblur.evaluation.results import Results, read_results
 from evdeblur.models import MODELS
 from evdeblur.models.checkpoints import read_checkpoint

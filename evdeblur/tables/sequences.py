@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evdeblur.data import UserError, some
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import some
 
 from .building import Entry, Figure, Section, Table
 from .cells import Cell, Sheet, best_of, digits_of, heading, labels_of, one_line, text_of

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evdeblur.config import Config
-from evdeblur.data import UserError, write_whole
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import write_whole
 from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation import testing
 from evdeblur.evaluation.drawing import new_figure, save

@@ -11,9 +11,13 @@ from statistics import fmean
 
 from tqdm import tqdm
 
-from evdeblur.data import Clips, DataSettings, UserError, is_own, source_files
+from evdeblur.data.datasets.catalog import DataSettings
 from evdeblur.data.datasets.identity import digest, fingerprint
+from evdeblur.data.errors import UserError
+from evdeblur.data.parts import is_own
 from evdeblur.data.sampling.cache import Cache
+from evdeblur.data.sampling.clips import Clips
+from evdeblur.data.sources import source_files
 from evdeblur.runtime.devices import cpu_count, ranks_here
 
 FORMAT_VERSION = 1  # a part of the key: a cache can always be made again

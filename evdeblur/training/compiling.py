@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 from evdeblur.runtime.devices import is_out_of_memory
 from evdeblur.runtime.ranks import World
 

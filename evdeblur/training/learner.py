@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
 from evdeblur.config import Config
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 from evdeblur.losses.outputs import Batch
 from evdeblur.losses.total import Loss
 from evdeblur.models.building import check_outputs

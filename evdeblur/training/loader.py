@@ -11,7 +11,8 @@ import cv2
 import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from evdeblur.data import ClipKey, Clips, UserError
+from evdeblur.data.errors import UserError
+from evdeblur.data.sampling.clips import ClipKey, Clips
 from evdeblur.losses.outputs import Batch
 from evdeblur.runtime.devices import cpu_count, ranks_here
 

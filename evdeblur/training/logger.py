@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from evdeblur.data import Image
+from evdeblur.data.io.images import Image
 from evdeblur.runtime.ranks import World
 
 LINE_EVERY = 30  # seconds between lines of progress, where there is no terminal

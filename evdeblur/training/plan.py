@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evdeblur.config import Config
-from evdeblur.data import (
-    Clips,
-    Encoding,
-    Recording,
-    SampleOrder,
-    UserError,
-    fingerprint,
-    load_split,
-    some,
-)
-from evdeblur.data.sampling.order import PoolOrder
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.datasets.identity import fingerprint
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.io.files import some
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.clips import Clips
+from evdeblur.data.sampling.order import PoolOrder, SampleOrder
 from evdeblur.models.building import Traits
 
 from .schedule import total_steps

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evdeblur.config import Config
-from evdeblur.data import training_marks
+from evdeblur.data.datasets.identity import training_marks
 from evdeblur.models.checkpoints import read_checkpoint
 from evdeblur.models.origin import (
     Origin,

@@ -4,7 +4,8 @@ from typing import Any
 
 from evdeblur.config import Config, validate
 from evdeblur.config.loading import differences
-from evdeblur.data import UserError, fingerprint_v1
+from evdeblur.data.datasets.identity import fingerprint_v1
+from evdeblur.data.errors import UserError
 
 from .plan import Plan
 

@@ -14,16 +14,12 @@ from tqdm import tqdm
 
 from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
-from evdeblur.data import (
-    Augmentation,
-    ClipKey,
-    Clips,
-    Inputs,
-    Recording,
-    UserError,
-    Window,
-    load_split,
-)
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.views import Window
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
+from evdeblur.data.sampling.inputs import Inputs
 from evdeblur.evaluation.scorer import Scorer
 from evdeblur.evaluation.testing import method_for, saves_frames
 from evdeblur.inference.method import Method

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from evdeblur.config import Config
-from evdeblur.data import UserError, reading, refuse_newer, write_whole
+from evdeblur.data.errors import UserError, reading, refuse_newer
+from evdeblur.data.io.files import write_whole
 
 FORMAT_VERSION = 2  # 1 had no origin, and another fingerprint
 

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evdeblur.data import Augmentation, Count, Settings, Weight
+from evdeblur.data.sampling.clips import Augmentation
 from evdeblur.data.sampling.order import Pool
+from evdeblur.data.settings import Count, Settings, Weight
 
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[

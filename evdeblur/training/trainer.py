@@ -17,7 +17,9 @@ import yaml
 
 from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
-from evdeblur.data import UserError, locked, some, write_whole
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import some, write_whole
+from evdeblur.data.io.locks import locked
 from evdeblur.evaluation.pictures import side_by_side
 from evdeblur.losses.outputs import Batch
 from evdeblur.losses.total import Loss

@@ -9,7 +9,9 @@ from torch import nn
 from evdeblur.baselines.blurry import Blurry
 from evdeblur.baselines.edi import EDI
 from evdeblur.config import Config
-from evdeblur.data import Image, Recording, UserError
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.images import Image
+from evdeblur.data.recording import Recording
 from evdeblur.evaluation.evaluator import Evaluator
 from evdeblur.evaluation.pictures import pictures_of
 from evdeblur.evaluation.protocols import choose_protocol

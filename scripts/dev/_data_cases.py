@@ -14,15 +14,13 @@ import torch
 from _layouts import SPAN, random_events
 from _timing import Measure, timed
 
-from evdeblur.data import (
-    CameraOptions,
-    Encoding,
-    Events,
-    Hdf5Events,
-    Inputs,
-    from_arrays,
-)
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.formats.contents import CameraOptions
+from evdeblur.data.formats.hdf5 import Hdf5Events
 from evdeblur.data.formats.readers import read
+from evdeblur.data.sampling.inputs import Inputs
 
 CPU = torch.device("cpu")
 

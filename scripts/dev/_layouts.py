@@ -7,9 +7,10 @@ import cv2
 import h5py
 import numpy as np
 
-from evdeblur.data import Events, write_image
 from evdeblur.data.datasets import prepared
+from evdeblur.data.events.arrays import Events
 from evdeblur.data.formats.plain_writer import PlainWriter
+from evdeblur.data.io.images import write_image
 
 SPAN = 50_000  # microseconds in an exposure
 Size = tuple[int, int]

@@ -14,7 +14,11 @@ from _timing import Measure, peak_gigabytes, timed
 
 import evdeblur
 from evdeblur.config import load_config
-from evdeblur.data import Encoding, Recording, Scene, SceneSettings, from_arrays
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.recording import Recording
+from evdeblur.data.simulation.scenes import Scene
+from evdeblur.data.simulation.settings import SceneSettings
 from evdeblur.inference.network import Network
 from evdeblur.losses.settings import LossSettings
 from evdeblur.losses.total import Loss

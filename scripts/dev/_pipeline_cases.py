@@ -16,7 +16,10 @@ from _timing import Measure, peak_gigabytes
 import evdeblur
 from evdeblur import cli
 from evdeblur.config import load_config
-from evdeblur.data import Encoding, Inputs, image_tensor, load_split, write_image
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.io.images import write_image
+from evdeblur.data.sampling.inputs import Inputs, image_tensor
 from evdeblur.models import MODELS
 from evdeblur.models.checkpoints import save_checkpoint
 

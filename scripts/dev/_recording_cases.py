@@ -12,17 +12,13 @@ from _timing import Measure, peak_gigabytes
 
 import evdeblur
 from evdeblur.calibration.verdicts import calibrated
-from evdeblur.data import (
-    CameraOptions,
-    Events,
-    Recording,
-    Sensor,
-    from_arrays,
-    quantise,
-    to_grey,
-)
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.formats.contents import CameraOptions
 from evdeblur.data.formats.readers import read
-from evdeblur.data.simulation.esim import EventCamera
+from evdeblur.data.io.images import quantise, to_grey
+from evdeblur.data.recording import Recording
+from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.photos import photograph
 
 PERIOD, EXPOSURE, CYCLE = 16, 12, 5  # steps of 1 ms, and the frames after which the motion repeats

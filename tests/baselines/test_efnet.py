@@ -9,7 +9,10 @@ import torch
 from helpers import TOY, TOY_MODEL, load_image, make_clip, results_in, state_of
 
 import evdeblur
-from evdeblur.data import Encoding, Flips, Inputs, Window, open_recording
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Flips, Window
+from evdeblur.data.formats.opener import open_recording
+from evdeblur.data.sampling.inputs import Inputs
 
 NARROW = ["--config", "efnet/gopro", "model.width=4"]
 

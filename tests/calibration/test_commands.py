@@ -20,7 +20,7 @@ from helpers import (
     write_plain,
 )
 
-from evdeblur.data import Events
+from evdeblur.data.events.arrays import Events
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from cmta.attention import ChannelAttention
 from cmta.dynamic_filter import apply_filters
 from cmta.ecitfa import CTFA
 from evdeblur.config import shipped_configs
-from evdeblur.data import clip_indices
+from evdeblur.data.sampling.inputs import clip_indices
 from evdeblur.models.building import count_parameters
 
 VARIANTS = ["cmta/gopro", "cmta/gopro-7", *(c for c in shipped_configs() if "cmta/abl" in c)]

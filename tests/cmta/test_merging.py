@@ -7,7 +7,7 @@ from scipy import ndimage
 import evdeblur
 from cmta.extras.flow import find_flow
 from cmta.extras.merging import Draft, Merge
-from evdeblur.data import clip_indices
+from evdeblur.data.sampling.inputs import clip_indices
 from evdeblur.data.simulation.photos import photograph
 
 

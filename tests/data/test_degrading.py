@@ -4,16 +4,11 @@ import numpy as np
 import pytest
 from helpers import TOY, results_in
 
-from evdeblur.data import (
-    Augmentation,
-    ClipKey,
-    Clips,
-    Degrade,
-    Encoding,
-    Inputs,
-    open_recording,
-    polarity_sum,
-)
+from evdeblur.data.degrading import Degrade
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.opener import open_recording
+from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
+from evdeblur.data.sampling.inputs import Inputs, polarity_sum
 
 
 def degraded(plain, **settings):

@@ -9,7 +9,7 @@ import pytest
 from helpers import TOY, on_recordings, psnr, results_in, weights_of
 
 from evdeblur.config import load_config
-from evdeblur.data import load_split
+from evdeblur.data.datasets.catalog import load_split
 
 STILL = [
     *("data.simulated.test_scenes=10", "data.simulated.frames=1", "data.simulated.still=0.3"),

@@ -18,7 +18,8 @@ from helpers import (
     write_plain,
 )
 
-from evdeblur.data import DataSettings, fingerprint, load_split
+from evdeblur.data.datasets.catalog import DataSettings, load_split
+from evdeblur.data.datasets.identity import fingerprint
 
 
 def lines(cli, *places):

@@ -22,8 +22,13 @@ from helpers import (
 )
 
 import evdeblur
-from evdeblur.data import Encoding, Events, Scene, SceneSettings, from_arrays, to_grey
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.io.images import to_grey
 from evdeblur.data.io.lazy import Lazy
+from evdeblur.data.simulation.scenes import Scene
+from evdeblur.data.simulation.settings import SceneSettings
 from evdeblur.inference import network
 from evdeblur.inference.probes import _LiveBytes
 from evdeblur.inference.tiling import tiles

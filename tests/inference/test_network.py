@@ -1,7 +1,9 @@
 import pytest
 import torch
 
-from evdeblur.data import Encoding, Inputs, from_arrays, image_tensor
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.sampling.inputs import Inputs, image_tensor
 from evdeblur.inference.network import Network
 
 

@@ -12,7 +12,8 @@ from helpers import DEBLURRERS, toy_config
 from torch import nn
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensor, FakeTensorMode
 
-from evdeblur.data import Encoding, load_split
+from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.events.encodings import Encoding
 from evdeblur.inference.network import Network
 from evdeblur.losses.total import Loss
 from evdeblur.models.building import Traits, create_model

@@ -9,7 +9,9 @@ from torch.nn import functional as F
 
 import evdeblur
 from evdeblur.config import shipped_configs
-from evdeblur.data import Encoding, Window, image_tensor
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Window
+from evdeblur.data.sampling.inputs import image_tensor
 from evdeblur.models.building import count_parameters
 from evdeblur.models.stednet_authors import FILES, released_names
 from evdeblur.tables.reproducing import jobs_for

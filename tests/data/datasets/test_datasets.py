@@ -22,8 +22,11 @@ from helpers import (
 from torch.utils.data import DataLoader
 
 from evdeblur.config import load_config
-from evdeblur.data import Augmentation, ClipKey, Clips, Encoding, Window, load_split
+from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.common import gapless
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Window
+from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
 
 WRITERS = {
     "gopro": ("cmta/gopro", layouts.gopro),

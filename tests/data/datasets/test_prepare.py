@@ -16,11 +16,13 @@ from helpers import (
     snapshot,
 )
 
-from evdeblur.data import Events, Sensor, polarity_sum, to_grey
 from evdeblur.data.datasets import dsec, prepared
 from evdeblur.data.datasets.dsec_geometry import DsecGeometry
 from evdeblur.data.datasets.mvsec import MvsecGeometry
-from evdeblur.data.simulation.esim import EventCamera
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.io.images import to_grey
+from evdeblur.data.sampling.inputs import polarity_sum
+from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.photos import photograph
 
 # Two points in front of cam0, at (0, 0, 10) and (-2, 1, 5) metres, as each camera sees them.

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from evdeblur.data import Encoding, Events
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.encodings import Encoding
 
 
 @pytest.fixture

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from helpers import voxelise
 
-from evdeblur.data import (
-    Encoding,
-    Events,
-    Window,
-    from_arrays,
-    polarity_sum,
-)
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Window
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.sampling.inputs import polarity_sum
 
 WHOLE = Window(0, 0, 9, 13)
 

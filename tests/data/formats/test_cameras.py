@@ -13,7 +13,9 @@ from helpers import EPOCH, assert_same_events, cut_off, load_image, psnr, save_i
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from evdeblur.data import Events, UserError, open_recording
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.formats.rosbag import DEFINITIONS
 
 

@@ -11,10 +11,11 @@ import scipy.io
 from helpers import EPOCH, assert_same_events, load_image, psnr, results_in, save_events, save_image
 
 from evdeblur import UserError, open_recording
-from evdeblur.data import Events, to_rgb
+from evdeblur.data.events.arrays import Events
 from evdeblur.data.events.intake import take_in
 from evdeblur.data.formats.exposure_table import read_exposure_table
 from evdeblur.data.io.files import entries
+from evdeblur.data.io.images import to_rgb
 
 V2E = "Made by v2e\nFormat is time (float s), x, y, polarity (0=off, 1=on) as specified\nUser: u"
 

@@ -11,10 +11,13 @@ import PIL.Image
 import pytest
 from helpers import assert_same_events, cut_off, grid_of, save_events, save_image
 
-from evdeblur.data import CameraOptions, Encoding, UserError, open_recording
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.contents import CameraOptions
 from evdeblur.data.formats.exposure_table import read_exposure_table
 from evdeblur.data.formats.hdf5 import Hdf5Events
 from evdeblur.data.formats.homography_file import read_homography
+from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.formats.readers import read
 from evdeblur.data.io import limits
 

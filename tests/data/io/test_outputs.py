@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evdeblur.data import UserError
+from evdeblur.data.errors import UserError
 from evdeblur.data.io.outputs import Output, stamp, written_by_release
 
 OUT = Path("out")

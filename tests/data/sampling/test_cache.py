@@ -12,8 +12,10 @@ import torch
 from helpers import ROOT, TOY, assert_identical, cut_off, on_recordings, save_events, state_of
 
 import evdeblur
-from evdeblur.data import Augmentation, ClipKey, Clips, Degrade, Encoding
+from evdeblur.data.degrading import Degrade
+from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.sampling.cache import Cache
+from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
 from evdeblur.data.sampling.order import Pool, PoolOrder
 
 PARTS = ROOT / "tests" / "own_parts.py"

@@ -5,18 +5,13 @@ import pytest
 import torch
 from helpers import ROOT
 
-from evdeblur.data import (
-    Augmentation,
-    ClipKey,
-    Clips,
-    Encoding,
-    Events,
-    Flips,
-    Inputs,
-    SampleOrder,
-    Window,
-    from_arrays,
-)
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import Flips, Window
+from evdeblur.data.formats.arrays import from_arrays
+from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
+from evdeblur.data.sampling.inputs import Inputs
+from evdeblur.data.sampling.order import SampleOrder
 
 PARTS = ROOT / "tests" / "own_parts.py"
 

@@ -5,11 +5,13 @@ import pytest
 from helpers import TINY_CMTA, psnr, save_image
 
 from evdeblur.config import load_config
-from evdeblur.data import Scene, SceneSettings, Sensor, polarity_sum, to_grey
-from evdeblur.data.simulation.esim import EventCamera
+from evdeblur.data.io.images import to_grey
+from evdeblur.data.sampling.inputs import polarity_sum
+from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.leaves import dead_leaves
 from evdeblur.data.simulation.optics import expose
-from evdeblur.data.simulation.scenes import _draw_setup
+from evdeblur.data.simulation.scenes import Scene, _draw_setup
+from evdeblur.data.simulation.settings import SceneSettings
 
 
 def watch(frames, times, **settings):

@@ -5,8 +5,9 @@ import pytest
 from helpers import psnr, save_events, save_image
 
 import evdeblur
-from evdeblur.data import Events, Sensor, to_grey
-from evdeblur.data.simulation.esim import EventCamera
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.io.images import to_grey
+from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.photos import photograph
 
 STEP = 2  # pixels between recorded frames

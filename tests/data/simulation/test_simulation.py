@@ -3,10 +3,14 @@ import numpy as np
 import pytest
 from helpers import load_image, make_clip, psnr, results_in, save_image, snapshot
 
-from evdeblur.data import Scene, SceneSettings, Sensor, open_recording, polarity_sum, to_grey
+from evdeblur.data.formats.opener import open_recording
+from evdeblur.data.io.images import to_grey
+from evdeblur.data.sampling.inputs import polarity_sum
 from evdeblur.data.simulation.blur import interpolate, mean_frame
-from evdeblur.data.simulation.esim import HOT_RATE, EventCamera
+from evdeblur.data.simulation.esim import HOT_RATE, EventCamera, Sensor
 from evdeblur.data.simulation.photos import PHOTOS, photograph
+from evdeblur.data.simulation.scenes import Scene
+from evdeblur.data.simulation.settings import SceneSettings
 
 
 def camera(size, **settings):
