@@ -53,7 +53,7 @@ def _cause(path: Path, kind: str, error: Exception) -> str:
     if as_text:
         return "is not UTF-8 text. Save it again as UTF-8."
     if re.search("(?i)not (supported|implemented|registered)|unsupported|plugin", str(error)):
-        return f"is {kind} in a form that is not read ({error}). Save it again without that."
+        return f"is {kind} in a form that is not read ({error}). Convert it to a plainer form."
     return f"cannot be read as {kind}; it may be damaged or cut off ({error})."
 
 

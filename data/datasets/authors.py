@@ -10,6 +10,7 @@ from pydantic import Field
 from ..errors import UserError
 from ..events.arrays import Events
 from ..events.stores import IntervalFiles
+from ..formats.containers import ONLY
 from ..formats.hdf5 import Hdf5Events
 from ..formats.text import lines_of
 from ..io.files import list_files, subfolder
@@ -85,7 +86,7 @@ def _event_map(folder: Path, kind: str) -> Array:
     if kind == "mvsec":
         return mvsec.event_map(folder.parent.parent)
     path = folder / "events" / "rect_map.npy"
-    table = read_arrays(path)[""]
+    table = read_arrays(path)[ONLY]
     if table.ndim != 3 or table.shape[2] != 2:
         raise UserError(f"{path} has the shape {table.shape}, not (H, W, 2).")
     return table.astype(np.float32)

@@ -2,17 +2,32 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..corrections import applied_to, correct, uncorrected
 from ..errors import UserError, reading
+from ..events.arrays import EventSource, Time
 from ..events.stores import IntervalFiles
+from ..formats.containers import ONLY
 from ..io.files import contents, list_folders, some
-from ..io.images import Array
+from ..io.images import Array, Image
 from ..recording import Recording
+
+
+@dataclass(frozen=True)
+class SharpVideo:
+    """A stereo sequence as it is downloaded, from which `prepare` makes the blur."""
+
+    name: str
+    frames: Sequence[Image]  # rectified
+    times: Sequence[Time]  # of the frames, on the events' clock
+    microseconds: int  # in one unit of that clock
+    events: EventSource  # in raw sensor pixels
+    rectify: Array  # (H, W, 2): each raw pixel's (x, y) in the rectified view
+    disparity: Sequence[Array | None] | None  # at, or nearest to, each frame
 
 
 def descend(root: Path, *wanted: str) -> Path:
@@ -54,10 +69,9 @@ def without_gaps(numbered: dict[int, Path], folder: Path, stride: int = 1) -> li
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
-    """An npz file's arrays, or an npy file's one array under the name ""."""
     with reading(path, "a numpy file"), path.open("rb") as file:
         loaded = np.load(file, allow_pickle=False)
-        return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        return {ONLY: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
 
 
 def gapless(recording: Recording) -> Recording:

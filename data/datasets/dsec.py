@@ -11,9 +11,8 @@ from ..io.files import contents, list_folders
 from ..io.hdf5 import read_array
 from ..io.images import Array, Image, image_files, read_disparity, read_image
 from ..io.lazy import Lazy
-from .common import by_number, pick
+from .common import SharpVideo, by_number, pick
 from .dsec_geometry import DsecGeometry, GeometryName
-from .video import SharpVideo
 
 Baseline = Literal["large", "small"]
 
@@ -91,7 +90,7 @@ def read_sequence(
 
     path = need(f"events/{side}/events.h5", f"events_{side}/events.h5")
     offset = read_array(path, "t_offset").item()
-    events = Hdf5Events(path, tuple(f"events/{f}" for f in "txyp"), (), offset, "ms_to_idx")
+    events = Hdf5Events(path, tuple(f"events/{f}" for f in "txyp"), offset=offset)
     if geometry_name == "authors":
         rectify = geometry.event_map()
     else:

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from ..errors import UserError
 from ..events.arrays import FIELDS, Events, Time
 from ..events.stores import IntervalFiles
-from ..formats.containers import describe_arrays
+from ..formats.containers import ONLY, describe_arrays
 from ..io.files import contents, partners, subfolder
 from ..io.images import IMAGE_SUFFIXES, Array, image_files
 from ..io.lazy import Lazy
@@ -92,7 +92,7 @@ def _period(spans: list[tuple[Time, Time] | None]) -> float:
 
 def _read_grid(settings: EvrbSettings, path: Path) -> Array:
     arrays = read_arrays(path)
-    grid = arrays.get(settings.key, arrays.get(""))
+    grid = arrays.get(settings.key, arrays.get(ONLY))
     if grid is None or grid.ndim != 3:
         raise UserError(
             f"{path} has no (bins, H, W) grid named {settings.key}; it has "
@@ -103,7 +103,7 @@ def _read_grid(settings: EvrbSettings, path: Path) -> Array:
 
 def _read_events(settings: EvrbSettings, path: Path) -> Events:
     arrays = named = read_arrays(path)
-    table = arrays.get(settings.key, arrays.get(""))
+    table = arrays.get(settings.key, arrays.get(ONLY))
     if table is not None and table.dtype.names:
         named = {name: table[name] for name in table.dtype.names}
     elif table is not None and table.shape[1:] == (4,) and settings.columns:

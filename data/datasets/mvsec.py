@@ -13,7 +13,7 @@ from ..io.hdf5 import read_array
 from ..io.images import Array, Image
 from ..io.lazy import Lazy
 from ..io.yaml_files import read_yaml
-from .video import SharpVideo
+from .common import SharpVideo
 
 # The paper does not name its test flight. Only the second is long enough for its 442 pairs.
 SPLITS = {"train": [f"indoor_flying{k}" for k in (1, 3, 4)], "test": ["indoor_flying2"]}

@@ -35,9 +35,8 @@ from ..io.locks import locked
 from ..io.outputs import Output
 from ..simulation.blur import interpolate, mean_frame
 from . import dsec, mvsec, prepared
-from .common import by_number, without_gaps
+from .common import SharpVideo, by_number, without_gaps
 from .dsec_geometry import GeometryName
-from .video import SharpVideo
 
 BETWEEN = 7  # frames put between two real ones
 INTERVALS = 6  # between real frames, in one blur

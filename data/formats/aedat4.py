@@ -27,7 +27,7 @@ def read_aedat4(path: Path, options: CameraOptions) -> Contents:
         if (version := file.read(12)).startswith(b"#!AER-DAT") and version != b"#!AER-DAT4.0":
             raise UserError(
                 f"{path} is AEDAT {version[9:].decode(errors='replace')}, which is not read. "
-                "Convert it to AEDAT4 with iniVation's DV software."
+                "Convert it to AEDAT4 with iniVation's DV software, or to .mat with AedatTools."
             )
     with reading(path, "AEDAT4"), faery.aedat.Decoder(path) as decoder:
         streams, images = (

@@ -35,6 +35,8 @@ def array_pieces(path: Path, topic: str | None) -> Iterator[Columns]:
 
 def _pieces(arrays: Arrays, names: list[str], path: Path) -> Iterator[Columns]:
     columns = [arrays[name] for name in names]
+    if not any(column.size for column in columns):
+        return iter(())
     if isinstance(columns[0], Stored):
         return stored_pieces(columns)
     return iter([columns if len(columns) > 1 else columns_of(columns[0], path)])

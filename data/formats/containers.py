@@ -15,20 +15,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import UserError
-from ..events.arrays import find_fields
+from ..events.arrays import FIELDS, find_fields
 from ..events.columns import tell_columns
 from ..io.files import natural_key, some
 from .contents import CameraOptions, Exposure
 from .exposure_table import exposures_in
 
 Arrays = Mapping[str, Any]
+ONLY = "array"  # the name of an .npy file's one array
 Key = tuple[str, Any]  # an array's name, and an image's index in it
 
-OTHER_STREAM = re.compile(
+_OTHER_STREAM = re.compile(
     r"(?i)(?<![a-z])(imu|gyro(scope)?|accel|poses?|odometry|triggers?|special)(?![a-z])"
 )
 _FRAMES = re.compile(r"(?i)(?<![a-z])(frames?|images?|imgs?|samples|aps|blur(ry)?)(?![a-z])")
 _NOT_FRAMES = re.compile(r"(?i)sharp|truth|(?<![a-z])gt|depth|disp|flow|mask|event|voxel")
+
+
+def is_other_stream(name: str, given: str | None) -> bool:
+    """By its name, unless the user asked for such a one."""
+    return bool(_OTHER_STREAM.search(name) and not _OTHER_STREAM.search(given or ""))
 
 
 def choose(found: Collection[str], given: str | None, path: Path, flag: str) -> str:
@@ -59,20 +65,26 @@ def find_events(arrays: Arrays, path: Path, given: str | None = None) -> list[st
     """The names of t, x, y and p; or the name of one table of them."""
     streams: dict[str, list[str]] = {}
     groups: dict[str, list[str]] = defaultdict(list)
+    tables = []
     for name, array in arrays.items():
         group, _, last = name.rpartition("/")
-        if OTHER_STREAM.search(name):
+        if is_other_stream(name, given):
             continue
         if array.dtype.names:
             with suppress(UserError):
                 find_fields(array.dtype.names, path)
                 streams[name] = [name]
-        elif _is_table(array) and (len(arrays) == 1 or last == "events" or _shows_events(array)):
-            streams[name] = [name]
+        elif len(array.shape) == 2 and 4 in array.shape and array.dtype.kind in "iuf":
+            tables.append(name)
         elif sum(side > 1 for side in array.shape) <= 1:
             groups[group].append(last)
     for group, names in groups.items():
         streams |= _columns_in(group, names)
+    if len(arrays) == 1 and (tables or not math.prod(array.shape)):
+        return list(arrays)  # which may be an interval without events
+    streams |= {t: [t] for t in tables if t.split("/")[-1] == "events" or _shows_events(arrays[t])}
+    if not streams and len(tables) == 1 and arrays[tables[0]].shape != (4, 4):
+        return tables
     if streams:
         return streams[choose(streams, given, path, "--event-topic")]
     raise UserError(
@@ -82,21 +94,18 @@ def find_events(arrays: Arrays, path: Path, given: str | None = None) -> list[st
 
 
 def _columns_in(group: str, names: list[str]) -> dict[str, list[str]]:
-    """Sets such as left_t, left_x ... and right_t ...; or else one set, whatever its prefixes."""
-    stems = dict.fromkeys(name.rpartition("_")[0] for name in names)
+    """Sets such as t_left, x_left ... and t_right ...; or else one set, whatever its prefixes."""
+    sets: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in names:
+        for word in (w for w in re.finditer("[A-Za-z]+", name) if w[0].lower() in FIELDS):
+            sets[(name[: word.start()] + name[word.end() :]).strip("_")][word[0]] = name
     found: dict[str, list[str]] = {}
-    for stem in (*stems, None):
+    for tag, members in (*sets.items(), (None, {name: name for name in names})):
         with suppress(UserError):
-            if stem is not None or not found:
-                members = [name for name in names if stem in (None, name.rpartition("_")[0])]
-                fields = find_fields(members, group)
-                label = "/".join(filter(None, (group, stem))) or "/"
-                found[label] = [f"{group}/{field}".lstrip("/") for field in fields]
+            if tag is not None or not found:
+                fields = [f"{group}/{members[f]}".lstrip("/") for f in find_fields([*members], "")]
+                found["/".join(filter(None, (group, tag))) or "/"] = fields
     return found
-
-
-def _is_table(array: Any) -> bool:
-    return len(array.shape) == 2 and 4 in array.shape and array.dtype.kind in "iuf"
 
 
 def _shows_events(table: Any) -> bool:
@@ -110,7 +119,7 @@ def _shows_events(table: Any) -> bool:
 
 
 def describe_arrays(arrays: Arrays) -> str:
-    return some([f"{name or 'one array'} {a.shape} {a.dtype}" for name, a in arrays.items()], 10)
+    return some([f"{name} {a.shape} {a.dtype}" for name, a in arrays.items()], 10)
 
 
 class Frames(NamedTuple):
@@ -128,16 +137,21 @@ def find_frames(arrays: Arrays, path: Path, options: CameraOptions, events: list
             member = group and _FRAMES.search(group.rpartition("/")[2]) and re.search(r"\d", last)
             sets[group if member or group.endswith("sharp") else name].append(name)
     ends = {name: name.removesuffix("/data").rpartition("/")[2] for name in sets}
-    found = [name for name, end in ends.items() if _FRAMES.search(end)]
+    found = [
+        name
+        for name, end in ends.items()
+        if _FRAMES.search(end) or (end == ONLY and options.frames == path)
+    ]
     found = [name for name in found if not _NOT_FRAMES.search(ends[name])]
     if not (chosen := choose_frames(found, path, options, "".join(events[:1]))):
         return Frames([], [], [])
     home = chosen[: chosen.rfind("/") + 1]
     camera = _FRAMES.split(ends[chosen])[0]  # as in left_frames
+    taken = {*events, *sets[chosen]}
     beside = {
         name.removeprefix(home).removeprefix(f"{ends[chosen]}/").removeprefix(camera): array
         for name, array in arrays.items()
-        if name.startswith(home) and name not in events and name not in sets[chosen]
+        if name.startswith(home) and name not in taken
     }
 
     def keys(name: str) -> list[list[Key]]:

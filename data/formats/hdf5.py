@@ -30,7 +30,6 @@ class Hdf5Events:
     datasets: tuple[str, ...]  # those of t, x, y, p; or one table
     columns: tuple[int | str, ...] = ()  # where t, x, y, p are in that table
     offset: Time = 0  # added to the stored times
-    milliseconds: str | None = None  # DSEC's table of the first event of each millisecond
     # The times of every _STRIDE-th row that a search has passed; each one costs a chunk to read.
     _landmarks: dict[int, Time] = field(default_factory=dict, compare=False, repr=False)
 
@@ -50,7 +49,7 @@ class Hdf5Events:
         _check_stored(first, path)
         if first.dtype.names:
             columns = [*find_fields(first.dtype.names, path)]
-        elif len(names) == 1 and first.shape[1] != 4:
+        elif len(names) == 1 and first.shape[1:] != (4,):
             raise UserError(f"{path}: {names[0]} has the shape {first.shape}. Save it as (N, 4).")
         elif len(names) == 1:
             columns = [*tell_columns(first[:BLOCK], path)]
@@ -114,21 +113,16 @@ class Hdf5Events:
 
     def _bracket(self, file: Any, time: Time, count: int) -> tuple[int, int]:
         """Rows between which `time` must fall."""
-        if self.milliseconds is None:
-            _, read = self._clock(file)
+        _, read = self._clock(file)
 
-            def landmark(row: int) -> Time:
-                if row not in self._landmarks:
-                    self._landmarks[row] = read(row)
-                return self._landmarks[row]
+        def landmark(row: int) -> Time:
+            if row not in self._landmarks:
+                self._landmarks[row] = read(row)
+            return self._landmarks[row]
 
-            rows = range(0, count, _STRIDE)
-            low, high = (find(rows, time, key=landmark) for find in (bisect_left, bisect_right))
-            return max(low - 1, 0) * _STRIDE, min(high * _STRIDE, count)
-        table = member(file, self.milliseconds)
-        k = min(max(int((time - self.offset) // 1000), 0), len(table) - 1)
-        high = int(table[k + 1]) if k + 1 < len(table) else count
-        return min(int(table[k]), count), min(high, count)
+        rows = range(0, count, _STRIDE)
+        low, high = (find(rows, time, key=landmark) for find in (bisect_left, bisect_right))
+        return max(low - 1, 0) * _STRIDE, min(high * _STRIDE, count)
 
     def _columns(self, file: Any, rows: slice, wanted: Sequence[int] = range(4)) -> list[Array]:
         if self.columns:

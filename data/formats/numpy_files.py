@@ -16,6 +16,7 @@ from ..events.intake import Columns
 from ..events.stores import BLOCK
 from ..io.images import Array
 from ..io.limits import check_total
+from .containers import ONLY
 
 
 class Stored:
@@ -49,7 +50,6 @@ class Stored:
 
 @contextmanager
 def numpy_arrays(path: Path) -> Iterator[dict[str, Stored]]:
-    """The one array of an .npy file has the name ""."""
     with reading(path, "a numpy file"), ExitStack() as stack:
         if path.suffix.lower() == ".npz":
             archive = stack.enter_context(zipfile.ZipFile(path))
@@ -61,7 +61,7 @@ def numpy_arrays(path: Path) -> Iterator[dict[str, Stored]]:
                 if info.filename.endswith(".npy")
             }
         else:
-            found = {"": Stored(stack.enter_context(path.open("rb")), path.stat().st_size, path)}
+            found = {ONLY: Stored(stack.enter_context(path.open("rb")), path.stat().st_size, path)}
         if found and all(array.dtype.hasobject for array in found.values()):
             raise _objects(path)
         yield found
@@ -88,5 +88,5 @@ def stored_pieces(columns: list[Stored]) -> Iterator[Columns]:
         for block in table.blocks(4 * BLOCK):
             order = order or tell_columns(block.reshape(-1, 4), path)
             yield [block[k::4] for k in order]
-    elif table.size:  # one column after another, so it cannot be read in blocks
+    else:  # one column after another, so it cannot be read in blocks
         yield columns_of(table.whole, path)

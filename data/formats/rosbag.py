@@ -18,7 +18,7 @@ from ..io.files import list_files, some
 from ..io.images import Image, from_bgr
 from ..io.scratch import Scratch, StoredImages
 from ..io.yaml_files import read_yaml
-from .containers import OTHER_STREAM, choose, choose_frames
+from .containers import choose, choose_frames, is_other_stream
 from .contents import TOPICS, CameraOptions, Contents, import_extra
 from .prophesee import decode
 from .triggers import Triggers
@@ -58,20 +58,22 @@ def read_bag(path: Path, options: CameraOptions) -> Contents:
                     parse = _decoder(chosen[0], path)
                     yield from ((time, parse(raw)) for _, time, raw in reader.messages(chosen))
 
-        topics = [t for t in kinds if kinds[t].endswith(_EVENTS) and not OTHER_STREAM.search(t)]
-        found, topic = Contents(), "".join(topics[:1])
+        topics = [topic for topic, kind in kinds.items() if kind.endswith(_EVENTS)]
+        topics = [topic for topic in topics if not is_other_stream(topic, options.event_topic)]
+        found, topic = Contents(), options.event_topic or ""
         if options.events in (None, path):
             if not (topic := choose(topics, options.event_topic, path, "--event-topic")):
                 raise UserError(f"{path} has no topic of events. It has: {some(kinds, 12)}.")
             found = _events(messages(topic), path, options)
 
         frames, stamps, arrivals = StoredImages(), [], []
-        if options.frames in (None, path):
-            topic = choose_frames(_frame_topics(kinds, options), path, options, topic)
-            for arrival, message in messages(topic):
+        own = options.frames in (None, path)
+        topic = choose_frames(_frame_topics(kinds, options), path, options, topic)
+        for arrival, message in messages(topic if own or not options.exposures else None):
+            if own:
                 frames.append(_image(message, path), path)
-                stamps.append(_seconds(message.header.stamp))
-                arrivals.append(arrival)
+            stamps.append(_seconds(message.header.stamp))
+            arrivals.append(arrival)
         # The DAVIS driver stamps a frame at mid-exposure, and publishes the length beside it.
         beside = f"{topic.rpartition('/')[0]}/exposure"
         told = list(messages(beside if kinds.get(beside, "").endswith("/Int32") else None))
@@ -81,7 +83,10 @@ def read_bag(path: Path, options: CameraOptions) -> Contents:
         else [0] * len(stamps)
     )
     exposures = [(stamp - half, stamp + half) for stamp, half in zip(stamps, halves, strict=True)]
-    if found.pulses and stamps and not told:
+    if not own:  # the frames that were given may have been exported from the bag
+        stamped, exposures = exposures, []
+        found = replace(found, pulses=found.pulses or (lambda n: stamped * (n == len(stamped))))
+    elif found.pulses and stamps and not told:
         with suppress(UserError):  # unless the edges are of something else
             exposures = found.pulses(len(stamps))
     heeded = found.options | TOPICS

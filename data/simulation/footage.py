@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from pydantic import Field, model_validator
 from tqdm import tqdm
@@ -16,8 +15,9 @@ from tqdm import tqdm
 from ..errors import UserError
 from ..events.arrays import Events
 from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
+from ..formats.video import open_video
 from ..io.files import contents, list_files, list_folders, refuse_overlap
-from ..io.images import IMAGE_SUFFIXES, Image, from_bgr, image_files, quantise, read_image, to_grey
+from ..io.images import IMAGE_SUFFIXES, Image, image_files, quantise, read_image, to_grey
 from ..io.limits import check_size
 from ..io.outputs import stamp
 from ..settings import Settings, flatten
@@ -131,20 +131,8 @@ def _open(clip: Path) -> tuple[Iterator[Image], int, float]:
     if clip.is_dir():
         paths = image_files(clip)
         return map(read_image, paths), len(paths), DEFAULT_FPS
-    video = cv2.VideoCapture(str(clip.absolute())) if clip.is_file() else cv2.VideoCapture()
-    if not video.isOpened():
-        raise UserError(f"{clip} cannot be read as a video.")
-    count = int(video.get(cv2.CAP_PROP_FRAME_COUNT))
-
-    def frames() -> Iterator[Image]:
-        read = 0
-        while (found := video.read())[0]:
-            read += 1
-            yield from_bgr(found[1])
-        if read < 0.98 * count - 1:  # some containers only estimate the count
-            raise UserError(f"{clip} ends after {read} of its {count} frames. Is it cut off?")
-
-    return frames(), count, video.get(cv2.CAP_PROP_FPS) or DEFAULT_FPS
+    timed, count, fps = open_video(clip)
+    return (frame for frame, _ in timed), count, fps if fps > 0 else DEFAULT_FPS
 
 
 def _densified(frames: Iterator[Image], between: int, clip: Path, start: int) -> Iterator[Image]:

@@ -17,6 +17,7 @@ from .schema import PARTS, Config
 _PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
+_LABELS = ("label", "val_sequences")  # which stay as typed, even 1.10
 _TEXT_KEYS = (
     "output",
     "data.root",
@@ -66,7 +67,7 @@ def default_output(path: Path) -> str:
 def _inherit(path: Path, children: list[Path]) -> dict[str, Any]:
     if path.resolve() in children:
         raise UserError(f"Configs inherit in a circle: {' -> '.join(map(str, [*children, path]))}.")
-    values = read_yaml(path)
+    values = read_yaml(path, _LABELS)
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold `key: value` lines.")
     base = values.pop("base", None)
@@ -115,7 +116,9 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
             raise UserError(
                 f"{override!r} is not an override. Write key=value, like train.lr=1e-4."
             )
-        value = text if key in _TEXT_KEYS and text != "null" else parse_yaml(text, override)
+        value = (
+            text if key in _TEXT_KEYS and text != "null" else parse_yaml(text, override, _LABELS)
+        )
         *sections, last = key.split(".")
         section = values
         for name in sections:

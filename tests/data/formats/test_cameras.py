@@ -286,6 +286,8 @@ def test_ros_bags(early, version, packed):
         (np.array(recording.exposures) - 1.7e9) * 1e6, early.exposures, atol=1
     )
     assert (np.array([recording.frame(k) for k in range(4)]) == early.blurry).all()
+    exported = opened("run.bag" if version == 1 else "run", frames="camera/frames")
+    assert exported.exposures == recording.exposures
     events = recording.events.between(0, 2e9)
     assert_same_events(events, early.events, times=False)
     np.testing.assert_allclose((events.t - 1.7e9) * 1e6, early.events.t, atol=1)

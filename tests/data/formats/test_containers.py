@@ -192,3 +192,13 @@ def test_a_sound_file_is_not_called_damaged(plain, name, content, said):
     with pytest.raises(UserError, match=said) as caught:
         open_recording(plain, events=name)
     assert "damaged" not in str(caught.value)
+
+
+def test_an_interval_may_be_empty_or_hold_a_few_events_beside_other_arrays(plain, clip):
+    e = clip.events
+    rows = np.column_stack([e.t, e.x, e.y, e.p])
+    (plain / "events.npz").unlink()
+    (plain / "events").mkdir()
+    for k, arrays in enumerate([{"a": []}, {"a": rows[:3], "count": 3}, {"a": rows[3:]}]):
+        np.savez(plain / f"events/{k}.npz", **arrays)
+    assert_is_the_clip(open_recording(plain), clip)
