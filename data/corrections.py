@@ -1,6 +1,7 @@
 """What must be done to a recording's events and times so that they fit its frames."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field, field_validator
 from .errors import UserError
 from .events.arrays import Events, EventSource, Time
 from .io.images import Array
+from .io.lazy import Lazy
 from .recording import Recording
 from .settings import Settings
 
@@ -33,6 +35,7 @@ class Calibration(Corrections):
     """All that is known of a rig. Pixels are (x, y), after `first_pixel` and `swap_xy`."""
 
     homography: tuple[tuple[float, ...], ...] | None = None  # from event pixels to frame pixels
+    exposure_scale: float = Field(1, gt=0)  # the true length of exposures over their stated one
     first_pixel: Literal[0, 1] = 0  # what the events call the first row and column
     stereo: bool = False  # the event camera stands to the right, rectified
     threshold: float | None = Field(None, gt=0, lt=10)
@@ -118,7 +121,10 @@ def correct(
 
     The exposures move to the events' clock, so no event's time loses digits.
     """
-    earlier, raw, changed = applied_to(recording), uncorrected(recording), fix.changes()
+    earlier, raw = applied_to(recording), uncorrected(recording)
+    if file and raw.has_exposure_lengths:  # what a recording states beats what its rig once had
+        fix = fix.but(exposure=None)
+    changed = fix.changes()
     if raw.events is None and (needless := changed.keys() - {"stereo", "threshold"}):
         raise UserError(f"{', '.join(sorted(needless))} cannot apply to {raw.name}'s stored grids.")
     if fix.homography and raw.rectify is not None:
@@ -132,27 +138,38 @@ def correct(
                 f"frames of {raw.name}. It must be in the unit of their times."
             )
 
-    def moved(start: Time, end: Time) -> tuple[Time, Time]:
-        start, end = start - fix.time_offset, end - fix.time_offset
-        if fix.exposure is not None:
-            stamp = start + (end - start) * SHARE_BEFORE[fix.timestamp] if end > start else start
-            length = int(fix.exposure) if fix.exposure.is_integer() else fix.exposure
-            before = length * SHARE_BEFORE[fix.timestamp]
-            start = stamp - (round(before) if isinstance(stamp, int) and length > 99 else before)
-            end = start + length
-        return (
-            (start, end) if fix.time_scale == 1 else (start / fix.time_scale, end / fix.time_scale)
-        )
-
     new: dict[str, Any] = {"stereo": raw.stereo or fix.stereo}
     if changed:
         new["provenance"] = raw.provenance | {"corrections": changed}
     if raw.events is not None and changed:
         new["events"] = _Corrected(raw.events, fix)
-        new["exposures"] = [moved(*exposure) for exposure in raw.exposures]
+        new["exposures"] = Lazy(partial(_moved, fix), raw.exposures)
         new["sensor"] = raw.sensor[::-1] if raw.sensor and fix.swap_xy else raw.sensor
     if fix.homography:
         new["homography"] = np.array(fix.homography)
     before = {key: getattr(raw, key) for key in new}
     applied = Applied(fix, earlier.given if given is None else given, file or earlier.file, before)
     return replace(raw, **new, applied=applied)
+
+
+def _moved(fix: Calibration, exposure: tuple[Time, Time]) -> tuple[Time, Time]:
+    start, end = (time - fix.time_offset for time in exposure)
+    if fix.exposure is not None or fix.exposure_scale != 1:
+        stamp = start + (end - start) * SHARE_BEFORE[fix.timestamp] if end > start else start
+        length: float = fix.exposure or (end - start) * fix.exposure_scale
+        length = int(length) if float(length).is_integer() else length
+        before = length * SHARE_BEFORE[fix.timestamp]
+        start = stamp - (round(before) if isinstance(stamp, int) and length > 99 else before)
+        end = start + length
+    return (start, end) if fix.time_scale == 1 else (start / fix.time_scale, end / fix.time_scale)
+
+
+def onwards(recording: Recording, first: int) -> Recording:
+    """Its frames from `first` on, without truth, under the same corrections."""
+    raw, rest = uncorrected(recording), range(first, len(recording))
+    parts: dict[str, Any] = {
+        key: Lazy(getattr(raw, key).__getitem__, rest) for key in ("names", "frames", "exposures")
+    }
+    return correct(
+        replace(raw, **parts, sharp=None, disparity=None), applied_to(recording).calibration
+    )

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import (
+        Deblurrer,
         UserError,
         build_model,
+        calibrate,
         dataset,
         deblur,
         load_encoding,
@@ -20,8 +22,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
-    "UserError", "build_model", "dataset", "deblur", "load_encoding", "load_model",
-    "open_recording", "score",
+    "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "load_encoding",
+    "load_model", "open_recording", "score",
 ]  # fmt: skip
 
 

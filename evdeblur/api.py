@@ -30,15 +30,16 @@ from .data.sampling.clips import RandomClips
 from .evaluation.images import as_arrays, pairs_of
 from .evaluation.scorer import CPU, Scorer
 from .evaluation.settings import TestSettings
-from .inference.deblurring import deblur
+from .inference.deblurring import calibrate, deblur
+from .inference.live import Deblurrer
 from .models.building import Traits, create_model
-from .models.checkpoints import BUNDLED, Trust, open_weights, read_checkpoint
+from .models.checkpoints import Trust, encoding_of, open_weights
 from .training.caching import use_cache
 from .training.plan import training_clips
 
 __all__ = [
-    "UserError", "build_model", "dataset", "deblur", "load_encoding", "load_model",
-    "open_recording", "score",
+    "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "load_encoding",
+    "load_model", "open_recording", "score",
 ]  # fmt: skip
 
 
@@ -91,9 +92,7 @@ def load_encoding(source: str | Path, trust: Trust = None) -> Callable[..., Tens
 
     It is called as `encode(events, (start, end), (height, width))`, and gives (C, H, W) float32.
     """
-    if str(source) in BUNDLED or Path(source).suffix in (".safetensors", ".pth", ".pt"):
-        return partial(_encode, read_checkpoint(source).encoding(trust))
-    return partial(_encode, Encoding(**load_config(source).events))
+    return partial(_encode, encoding_of(source, trust))
 
 
 def _encode(encoding: Encoding, events: Any, exposure: Any, size: Any) -> Tensor:

@@ -22,8 +22,8 @@ data:
     latency: 0.03
     event_blur: 0.6
 train:
-  steps: 22000
+  steps: 7000
   batch: 3
   clip_lengths: [3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]
-  lr: 8e-4
-  validate_every: 5500
+  lr: 6e-4
+  validate_every: 3500

@@ -2,7 +2,7 @@
 model:
   name: critic
 data:
-  name: evdeblur.calibration.examples:load
+  name: evdeblur.training.critic_examples:load
   allow_misfit: true
   scenes:
     seed: 10

@@ -1,7 +1,9 @@
 """calibration.yaml: what `evdeblur calibrate` found, which the opener then applies."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
+from textwrap import dedent
 
 import yaml
 
@@ -11,10 +13,11 @@ from ..io.files import write_whole
 from ..io.yaml_files import read_yaml
 from ..settings import checked
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no exposure_scale
 NAME = "calibration.yaml"
 
-_OUR_KEYS = re.compile(rb"\b(format_version|flip_polarity|swap_xy|time_scale|hot_pixels)\b")
+_ONLY_OURS = re.compile(rb"\b(format_version|flip_polarity|swap_xy|time_scale|hot_pixels)\b")
+_TOP_KEYS = re.compile(rb"""(?:^|[{,] *)["']?([A-Za-z][\w -]*?)["']? *:""", re.MULTILINE)
 _HEADING = """\
 # Written by `evdeblur calibrate`; docs/calibration.md explains the keys.
 # An event's time x time_scale + time_offset is its time on the frames' clock.
@@ -30,8 +33,18 @@ def find_calibration(folder: Path) -> Path | None:
 
 
 def _is_ours(path: Path) -> bool:
-    """Other tools use this name too, for files that need not even be plain YAML."""
-    return bool(_OUR_KEYS.search(path.read_bytes().replace(b"\0", b"")))
+    """Other tools use this name too, for files that need not even be plain YAML.
+
+    One that a person typed may hold any few of our keys, indented or misspelt.
+    """
+    text = path.read_bytes().replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    if _ONLY_OURS.search(text):
+        return True
+    lines = re.sub(r"(#|---).*", "", text.decode("latin-1")).splitlines()
+    keys = [key.decode().lower() for key in _TOP_KEYS.findall(dedent("\n".join(lines)).encode())]
+    ours = [key for key in keys if get_close_matches(key, Calibration.model_fields, 1, 0.8)]
+    clear = {"homography", "time_offset"} & set(ours) or 2 * len(ours) > len(keys)
+    return bool(clear) and b"opencv-matrix" not in text
 
 
 def read_calibration(path: Path) -> Calibration:

@@ -37,9 +37,17 @@ class RealEventSettings(BlurSettings):
 
 
 def blur_recording(
-    source: Path, output: Path, settings: RealEventSettings, overwrite: bool = False, **camera: Any
+    source: Path,
+    output: Path,
+    settings: RealEventSettings,
+    overwrite: bool,
+    check: Callable[[Recording], None],
+    **camera: Any,
 ) -> int:
-    """Write a plain recording with truth. Returns its number of blurry frames."""
+    """Write a plain recording with truth. Returns its number of blurry frames.
+
+    `check` may refuse the source before anything is written.
+    """
     refuse_overlap(output, source)
     recording = open_recording(source, **camera)
     job = {"source": source, **settings.model_dump(mode="json")}
@@ -50,6 +58,7 @@ def blur_recording(
     recording.exposure_events(0)  # refuses a sensor that does not fit the frames
     times = np.array([start + (end - start) / 2 for start, end in recording.exposures])
     blurs, ticks = _blurs(recording, times, settings), _clock(recording, times)
+    check(recording)
     provenance = {"blur": "mean of sharp frames", "real_events": settings.model_dump(mode="json")}
     with place.building() as folder:
         writer = PlainWriter(folder, provenance, recording.stereo)

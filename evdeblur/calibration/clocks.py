@@ -50,6 +50,10 @@ def clocks(recording: Recording, frames: Frames) -> Iterator[Clock]:
         c for c in rescaled if meets(c) > 0.01 or (meets(c) > 0 and ratio < c.scale < 1e4 * ratio)
     )
     yield from [given] * (0 <= meets(given) <= 0.01)
+    for periods in (-2 * REACH, 2 * REACH) if meets(given) > 0.01 else ():
+        yield Clock(
+            given.scale, after(given.offset, periods * period), "a few frames to either side"
+        )
 
     # Events may run on far longer than the frames, but seldom far shorter.
     scale = min(UNITS, key=lambda unit: abs(np.log10(unit / ratio) - 0.8))

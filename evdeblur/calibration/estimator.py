@@ -1,29 +1,26 @@
 """Finding how events and frames fit together, from a few places in the recording itself."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from evdeblur.data.corrections import applied_to, correct
+from evdeblur.data.corrections import applied_to, correct, uncorrected
 from evdeblur.data.io.images import Array
 from evdeblur.data.recording import Recording, pace_of, period_of
-from evdeblur.data.sampling.geometry import shift
 
 from . import views
 from .clocks import REACH, Clock, bursts, clocks
-from .contrast import find_contrast
-from .evidence import Evidence, Fit, after, agreement
+from .evidence import Evidence, Fit, after, agreement, slope
 from .frames import Frames
-from .parallax import Parallax, along_columns, find_parallax
-from .refining import AFFINE, HOMOGRAPHY, SHIFT, refine
+from .refining import AFFINE, HOMOGRAPHY, refine
 from .search import rough_fits
 
 FITS = 0.4  # the least agreement that counts as a fit
 SURE = 0.6  # ... and that ends the search
-GOOD = 0.8  # ... and that leaves no doubt of the frames' pairing or their exposures
-LEAST_PARALLAX = 4  # pixels; less is mended as a shift
+EXACT = 0.8  # ... and that leaves no doubt of the frames' pairing
 SAMPLES = 4  # frames, or pairs of them, on which a fit is made exact
 
 
@@ -34,7 +31,6 @@ class Found:
     evidence: Evidence
     fit: Fit
     agreement: float
-    parallax: Parallax | None = None
 
 
 @dataclass
@@ -44,6 +40,7 @@ class Search:
     recording: Recording
     sensor: tuple[int, int]
     frames: Frames
+    first: int | None = None  # only so many of the first frames are fitted
     tried: dict[str, None] = field(default_factory=dict)  # in words
 
     @property
@@ -51,8 +48,16 @@ class Search:
         """As given."""
         return np.eye(3) if self.recording.homography is None else self.recording.homography
 
-    def run(self) -> Found | None:
-        """The best fit, however poor; None if no clock brings events and frames together."""
+    @property
+    def period(self) -> float:
+        """On the frames' clock."""
+        return period_of(uncorrected(self.recording))
+
+    def run(self, near: bool) -> Found | None:
+        """The best fit, however poor, or the best `near` the given. None if no clock meets."""
+        if near:
+            evidence = self.on_clock(clock_of(self.recording, 0), SAMPLES)
+            return self._exact(evidence, self.start(evidence)) if evidence else None
         best = None
         for found in self._attempts():
             if best is None or found.agreement > best.agreement + 0.02:
@@ -64,43 +69,30 @@ class Search:
     def _or_next_burst(self, found: Found) -> Found:
         """Bursts give the clock only up to whole frames, and a shift can half mend a wrong one."""
         timed, best = found.evidence.recording, found
-        for frames in (-1, 1, -2, 2) if found.parallax is None else ():
+        for frames in (-1, 1, -2, 2):
             clock = clock_of(timed, frames * period_of(timed) / found.evidence.pace)
-            if best.agreement < GOOD and (evidence := self.on_clock(clock, 2)) and evidence.cut:
+            if best.agreement < EXACT and (evidence := self.on_clock(clock, 2)) and evidence.cut:
                 rival = self._polished(evidence, [self.start(evidence), found.fit])
                 best = rival if rival.agreement > best.agreement + 0.05 else best
         return best
 
     def _attempts(self) -> Iterator[Found]:
-        size, scans = self.recording.size, []
+        size, scans = self.recording.size, list[tuple[float, Evidence]]()
         plain = [self.view, *views.plain_views(self.sensor, size)]
         for clock in clocks(self.recording, self.frames):
             if (evidence := self.on_clock(clock, 2, wide=True)) is None:
                 continue
             self.tried[clock.guess] = None
-            if self.recording.stereo or self.recording.rectify is not None:
-                yield self._as_stereo(evidence, self.view)
-                scans.append((0.0, evidence))
-                continue
             rough = rough_fits(evidence, self.start(evidence), _delays(evidence), plain)
+            if not scans or rough[0][0] > max(0.15, *(score for score, _ in scans)):
+                as_given = [self.start(evidence)] * (not scans)
+                yield self._polished(evidence, [*as_given, *(fit for _, fit in rough[:2])])
             scans.append((rough[0][0], evidence))
-            if len(scans) == 1 or rough[0][0] > max(0.15, *(score for score, _ in scans[:-1])):
-                as_given = [self.start(evidence)] * (len(scans) == 1)
-                mono = self._polished(evidence, [*as_given, *(fit for _, fit in rough[:2])])
-                yield self._or_stereo(evidence, mono)
-        for evidence in [
-            e
-            for k, (score, e) in enumerate(scans)
-            if not k or score == max(s for s, _ in scans) > 0
-        ]:
-            if self.recording.rectify is not None:
-                return
-            if self.recording.stereo:
-                yield from (self._as_stereo(evidence, view, [0]) for view in plain[2:])
-                continue
-            wide = views.wide_views(self.sensor, size)
-            rough = rough_fits(evidence, self.start(evidence), _delays(evidence, 2), wide)
-            yield self._or_stereo(evidence, self._polished(evidence, [fit for _, fit in rough[:3]]))
+        for k, (score, evidence) in enumerate(scans if self.first is None else []):
+            if not k or score == max(score for score, _ in scans):
+                wide = views.wide_views(self.sensor, size)
+                rough = rough_fits(evidence, self.start(evidence), _delays(evidence, 2), wide)
+                yield self._polished(evidence, [fit for _, fit in rough[:3]])
 
     def start(self, evidence: Evidence) -> Fit:
         return Fit(self.view, length=0 if evidence.recording.has_exposure_lengths else 0.7)
@@ -112,10 +104,11 @@ class Search:
         assert timed.events is not None
         (first, last), period = timed.events.span() or (0, 0), period_of(timed)
         usable = _within(timed, first - period / 2, last + period / 2)
+        usable = range(usable.start, min(usable.stop, self.first or usable.stop))
         if not usable or not period:
             return None
         pad = -0.05 * pace_of(timed) if timed.has_exposure_lengths else period / 2
-        if not wide and len(whole := _within(timed, first + pad, last - pad)) > 1:
+        if not (wide or self.first) and len(whole := _within(timed, first + pad, last - pad)) > 1:
             usable = whole
         margin = int(wide and len(usable) > 8) * 2
         indices = self.frames.choose(usable[margin : len(usable) - margin - 1] or usable, count)
@@ -143,58 +136,16 @@ class Search:
         closer = self.on_clock(clock_of(evidence.recording, fit.delay), SAMPLES)
         if closer and closer.cut >= evidence.cut:  # too few frames may be left to show the bursts
             evidence, fit = closer, replace(fit, delay=0)
-        length = self.start(evidence).length
+        return self._exact(evidence, fit)
+
+    def _exact(self, evidence: Evidence, fit: Fit) -> Found:
+        length, pool = self.start(evidence).length, 2 if min(evidence.size) >= 32 else 1
         fit = replace(fit, length=length and (fit.length or length))
-        fit = refine(evidence, fit, HOMOGRAPHY, free_times(evidence), pools[-1])
+        fit = refine(evidence, fit, HOMOGRAPHY, free_times(evidence), pool)
         if agreement(evidence, fit) > FITS / 2:
-            fit = refine(
-                evidence, find_contrast(evidence, fit).onto(fit), HOMOGRAPHY, free_times(evidence)
-            )
+            fit = replace(fit, contrast=math.copysign(fit.contrast, slope(evidence, fit)))
+            fit = refine(evidence, fit, HOMOGRAPHY, free_times(evidence))
         return Found(evidence, fit, agreement(evidence, fit) * _coverage(evidence, fit))
-
-    def _or_stereo(self, scan: Evidence, mono: Found) -> Found:
-        """Parallax is not a homography, though one may fit a part of the scene."""
-        if (
-            mono.agreement >= SURE
-            and views.distance(self.view, mono.fit.matrix, self.recording.size) < 1
-        ):
-            return mono
-        self.tried["a stereo pair"] = None
-        stereo = self._as_stereo(scan, self.view)
-        if stereo.parallax is None or stereo.agreement < FITS or _is_slight(stereo.parallax):
-            return mono
-        pair = stereo.parallax
-        steady = replace(pair.fit, matrix=shift(pair.usual, 0) @ pair.fit.matrix, disparities={})
-        by_chance = along_columns(stereo.evidence, refine(stereo.evidence, steady, SHIFT, ()))
-        flat = mono.evidence.comparison(mono.fit).score(mono.fit)
-        # A shift along the rows alone that leaves much unexplained is parallax too.
-        aside = views.displacement(self.view, mono.fit.matrix, self.recording.size).mean(0)
-        sideways = aside[0] >= 4 and abs(aside[1]) < 1 and mono.agreement < 0.8
-        if pair.score > 1.04 * max(by_chance, flat) or (sideways and pair.score > flat):
-            return stereo
-        return mono
-
-    def _as_stereo(self, scan: Evidence, view: Array, delays: Sequence[float] = ()) -> Found:
-        start = replace(self.start(scan), matrix=view)
-        parallax = find_parallax(scan, start, delays or list(dict.fromkeys([0, *_delays(scan)])))
-        closer = self.on_clock(clock_of(scan.recording, parallax.fit.delay), SAMPLES) or scan
-        if closer is not scan and parallax.agreement > FITS / 2:
-            scan, parallax = (
-                closer,
-                find_parallax(closer, replace(self.start(closer), matrix=view), [0]),
-            )
-            lower = refine(scan, parallax.fit, ((1, 2),), ())  # rows may be a little apart
-            if (
-                scan.recording.rectify is None
-                and views.distance(view, lower.matrix, self.recording.size) > 0.7
-            ):
-                parallax = find_parallax(scan, replace(self.start(scan), matrix=lower.matrix), [0])
-        return Found(scan, parallax.fit, parallax.agreement, parallax)
-
-
-def _is_slight(pair: Parallax) -> bool:
-    """A disparity for each block always fits a little better than one shift for all."""
-    return max(-pair.low, pair.high) < LEAST_PARALLAX
 
 
 def free_times(evidence: Evidence) -> set[str]:

@@ -12,15 +12,15 @@ threshold, the polarity nor the camera's response need be known.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import cv2
 import numpy as np
 
-from evdeblur.data.corrections import SHARE_BEFORE, applied_to, correct
+from evdeblur.data.corrections import SHARE_BEFORE, applied_to
 from evdeblur.data.events.arrays import Events, Time
 from evdeblur.data.io.images import Array
 from evdeblur.data.recording import Recording, pace_of
@@ -28,6 +28,7 @@ from evdeblur.data.recording import Recording, pace_of
 from .frames import Frames
 from .traces import Levels, Traces
 
+SIDE = 160  # at most this many of the sensor's pixels a side are used
 BLOCK = 12  # the side of a block, in the sensor pixels that are used
 FLOOR = 0.15  # thresholds; a block whose picture is fainter than this says little
 LONGEST_BRIDGE = 0.35  # of an exposure: the longest gap without events that is filled in
@@ -40,9 +41,8 @@ class Fit:
 
     matrix: Array  # from sensor pixels to frame pixels
     delay: float = 0  # by which the events are late
-    length: float = 0  # of the exposures, if the recording does not know it
+    length: float = 0  # that the exposures have beyond their stated one
     contrast: float = 0.05  # negative for flipped polarity
-    disparities: Mapping[int, Array] = field(default_factory=dict)  # by frame, over the sensor
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,6 @@ class Sample:
 
 @dataclass(frozen=True)
 class Evidence:
-    side: ClassVar[int] = 160  # at most this many of the sensor's pixels a side are used
-    coupled: ClassVar[bool] = False  # whether the frames' side depends on the times too
-
     recording: Recording
     frames: Frames
     sensor: tuple[int, int]
@@ -73,7 +70,7 @@ class Evidence:
 
     @property
     def stride(self) -> int:
-        return math.ceil(max(self.sensor) / self.side)
+        return math.ceil(max(self.sensor) / SIDE)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -104,15 +101,6 @@ class Evidence:
             events = _bridged(events, windows[0][1], windows[1][0])
         traces = Traces.of(events, self.size, span[0])
         return [Sample(index, windows[:count], traces) for count in range(1, len(windows) + 1)]
-
-    def on(self, clock: tuple[float, Time, str] | None) -> "Evidence":
-        """Without samples, and on another scale and offset if they are given."""
-        now = applied_to(self.recording).calibration
-        fix = now.but(time_scale=clock[0], time_offset=clock[1]) if clock else now
-        return replace(self, recording=correct(self.recording, fix), samples=())
-
-    def only(self, wanted: Callable[[Sample], bool]) -> "Evidence":
-        return replace(self, samples=[sample for sample in self.samples if wanted(sample)])
 
     def levels(self, fit: Fit) -> list[list[Levels]]:
         """For each exposure of each sample."""
@@ -145,18 +133,8 @@ class Evidence:
 
     def of_frames(self, fit: Fit) -> list[list[Array]]:
         """Each sample's `planes`, seen from the sensor."""
-        return self._seen(fit, self.planes)
-
-    def logs(self, fit: Fit) -> list[Array]:
-        """Each sample's first frame, likewise."""
-        return [log for (log,) in self._seen(fit, lambda sample: [self.frames.log(sample.index)])]
-
-    def _seen(self, fit: Fit, planes: Callable[[Sample], list[Array]]) -> list[list[Array]]:
         x, y = self.places(fit.matrix)
-        return [
-            [_look_up(plane, x + fit.disparities.get(s.index, 0), y) for plane in planes(s)]
-            for s in self.samples
-        ]
+        return [[_look_up(plane, x, y) for plane in self.planes(s)] for s in self.samples]
 
     @cached_property
     def _points(self) -> Array:
@@ -238,28 +216,28 @@ class Comparison:
     def score(self, fit: Fit) -> float:
         return information(explained(self.of_events(fit), self.of_frames(fit)))
 
-    def agreement(self, fit: Fit, found: Array, by_chance: Array) -> float:
-        """From each block's R²: 0 for a fit that is no better than chance, 1 for an exact one.
-
-        Blocks count by the strength of their events, so noise where nothing moves counts little.
-        """
-        raw, y = self.blocks(self.evidence.of_events(fit)), self.of_events(fit)
-        weight = dot(raw, raw)
-        whole, ours, theirs = (float((weight * r2).sum()) for r2 in (dot(y, y), found, by_chance))
-        return max((ours - theirs) / (whole - theirs + 1e-9), 0)
-
-    def scrambled(self, fit: Fit) -> Fit:
-        """A view that is surely wrong, to show what chance explains."""
-        height, width = self.evidence.recording.size
-        turned = np.array([[-0.9, 0.1, 0.9 * width], [-0.1, -0.9, height], [0, 0, 1]])
-        return replace(fit, matrix=turned @ fit.matrix)
-
 
 def agreement(evidence: Evidence, fit: Fit) -> float:
-    comparison = evidence.comparison(fit)
-    y = comparison.of_events(fit)
-    r2 = (explained(y, comparison.of_frames(view)) for view in (fit, comparison.scrambled(fit)))
-    return comparison.agreement(fit, *r2)
+    """0 for a fit that is no better than a view that is surely wrong, and 1 for an exact one.
+
+    Blocks count by the strength of their events, so noise where nothing moves counts little.
+    """
+    comparison, (height, width) = evidence.comparison(fit), evidence.recording.size
+    turned = np.array([[-0.9, 0.1, 0.9 * width], [-0.1, -0.9, height], [0, 0, 1]])
+    raw, y = comparison.blocks(evidence.of_events(fit)), comparison.of_events(fit)
+    views = fit, replace(fit, matrix=turned @ fit.matrix)
+    shares = dot(y, y), *(explained(y, comparison.of_frames(view)) for view in views)
+    whole, ours, by_chance = (float((dot(raw, raw) * r2).sum()) for r2 in shares)
+    return max((ours - by_chance) / (whole - by_chance + 1e-9), 0)
+
+
+def slope(evidence: Evidence, fit: Fit) -> float:
+    """Positive if the frames grow brighter where the events say so; 0 without pairs of frames."""
+    pairs = replace(evidence, samples=[sample for sample in evidence.samples if sample.between])
+    if not pairs.samples:
+        return 0
+    comparison = pairs.comparison(fit)
+    return float(dot(comparison.of_frames(fit)[0], comparison.of_events(fit)).sum())
 
 
 def dot(a: Array, b: Array) -> Array:

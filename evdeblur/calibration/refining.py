@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evdeblur.data.io.images import Array
+from evdeblur.data.recording import period_of
 
 from .evidence import Evidence, Fit, explained, information, residual
 
@@ -16,7 +17,7 @@ HOMOGRAPHY = (*AFFINE, (2, 0), (2, 1))
 
 Entries = tuple[tuple[int, int], ...]
 
-SHORTEST = 0.02  # an exposure's length, as a share of the time between frames
+SHORTEST = 0.02  # an exposure's length, in paces
 
 
 def refine(
@@ -33,6 +34,9 @@ def refine(
     # Each parameter counts in steps that are small but change the pictures measurably.
     space_step, time_step = 0.2 * evidence.stride * pool / half, 0.02 * pool
 
+    stated = min(sample.windows[0][1] for sample in evidence.samples)
+    longest = max(1.05 * period_of(evidence.recording) / evidence.pace, stated)
+
     def moved(base: Fit, steps: Array) -> Fit:
         change = np.eye(3)
         for entry, step in zip(entries, steps, strict=False):
@@ -42,7 +46,7 @@ def refine(
             for n, s in zip(names, steps[len(entries) :], strict=True)
         }
         if "length" in new:
-            new["length"] = min(max(new["length"], SHORTEST), 1.05)
+            new["length"] = min(max(new["length"] + stated, SHORTEST), longest) - stated
         if entries:  # else rounding would turn an exact view into a fitted one
             new["matrix"] = base.matrix @ unit @ change @ np.linalg.inv(unit)
         return replace(base, **new)
@@ -90,7 +94,7 @@ def refine(
             for scale in (1, 1, 2, 4):
                 trial = moved(fit, scale * way)
                 new_y = comparison.of_events(trial) if names else y
-                new_basis = comparison.of_frames(trial) if entries or evidence.coupled else basis
+                new_basis = comparison.of_frames(trial) if entries else basis
                 if (score := information(explained(new_y, new_basis))) <= best:
                     break
                 fit, y, basis, best = trial, new_y, new_basis, score

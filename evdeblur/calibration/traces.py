@@ -24,7 +24,6 @@ class Levels(NamedTuple):
 
     shown: Array  # by its frame: log(mean of exp(c level)) / c, as in the double integral
     start: Array
-    middle: Array
     end: Array
 
 
@@ -46,7 +45,7 @@ class Traces:
     def over(self, start: float, end: float, contrast: float) -> Levels:
         gains = np.exp((np.arange(-_RANGE, _RANGE + 1) * contrast / 2).clip(-30, 30))
         mean, *rest = _window(self.firsts, self.times, self.levels, start, end, gains).reshape(
-            4, *self.size
+            3, *self.size
         )
         return Levels(np.log(mean) / np.float32(contrast) + rest[0], *rest)
 
@@ -85,19 +84,18 @@ def _steps(firsts: Array, t: Array, p: Array, opens: float) -> tuple[Array, Arra
 def _window(
     firsts: Array, times: Array, levels: Array, start: float, end: float, gains: Array
 ) -> Array:
-    """The mean gain since the start, and the levels at the start, middle and end."""
-    result, middle = np.empty((4, len(firsts) - 1), np.float32), (start + end) / 2
+    """The mean gain since the start, and the levels at the start and end."""
+    result = np.empty((3, len(firsts) - 1), np.float32)
     for pixel in range(len(firsts) - 1):
         k, stop = firsts[pixel], firsts[pixel + 1]
         while k < stop and times[k] < start:
             k += 1
-        level = opening = halfway = levels[k - 1] if k > firsts[pixel] else 0
+        level = opening = levels[k - 1] if k > firsts[pixel] else 0
         total, since, gain = 0.0, start, 1.0
         while k < stop and times[k] <= end:
             total, since, level = total + gain * (times[k] - since), times[k], levels[k]
             gain = gains[min(max(level - opening, -_RANGE), _RANGE) + _RANGE]
-            halfway = level if since <= middle else halfway
             k += 1
         result[0, pixel] = (total + gain * (end - since)) / (end - start)
-        result[1, pixel], result[2, pixel], result[3, pixel] = opening / 2, halfway / 2, level / 2
+        result[1, pixel], result[2, pixel] = opening / 2, level / 2
     return result

@@ -1,104 +1,97 @@
-"""What follows from a finding. `deblur` corrects; `train` and `test` only refuse a clear misfit."""
+"""What follows from a finding. `deblur` corrects; `train` and `test` only refuse what does harm."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
+import torch
 from tqdm import tqdm
 
-from evdeblur.data.corrections import Calibration, Corrections, applied_to, correct, give
+from evdeblur.data.corrections import Corrections, applied_to, correct, give
 from evdeblur.data.datasets.catalog import DataSettings
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.errors import UserError
-from evdeblur.data.recording import Recording, period_of
+from evdeblur.data.recording import Recording
+from evdeblur.runtime.devices import choose_device
 
 from . import views
-from .findings import Fault, Finding, examine, fits_at_a_glance
+from .choosing import GOOD, USEFUL, Chooser
+from .critic import Judge
+from .findings import HARM, Finding, examine, faults, is_starved, jury_for, why_blind
+from .jury import Jury
 
 Say = Callable[[str], None]
 
-MOST_SCREENED = 64  # recordings of a split, evenly spread
-GROSS = 6  # times a clear fault; a published dataset is refused only for one this large
-_CLOCK = {"time_scale", "time_offset"}
-_RIG = {"flip_polarity", "swap_xy", "first_pixel", "homography", "stereo"}
+MOST_SCREENED = 32  # recordings of a split, evenly spread
+SHARP = 38.0  # dB
+CLEAR = 2.0  # dB that a fault must cost to be worth a notice where nothing is corrected
 
 
-def calibrated(
-    recording: Recording, on_misfit: Say, say: Say, stereo_model: bool = False
-) -> tuple[Recording, Finding]:
-    """The recording under what its data clearly supports. What the user gave stays as given.
+def calibrated(recording: Recording, jury: Jury, on_misfit: Say, say: Say) -> Finding:
+    """The recording under what the critic clearly prefers. What the user gave stays as given.
 
     `on_misfit` is told if no such correction makes the events fit. It may raise.
     """
-    applied = applied_to(recording)
-    now = applied.calibration
-    keep = applied.given | (_RIG | now.changes().keys() - _CLOCK if applied.file else set())
-    finding = _examine_for(stereo_model and "stereo" not in keep, recording, frozenset(keep))
-    if applied.file and not any(f.key in _CLOCK and f.size >= 1 for f in finding.faults):
-        keep |= _CLOCK  # only another session's clock is a reason to depart from the file
-    wanted = finding.calibration.but(**now.model_dump(include=set(keep)))
-    kept = [fault for fault in finding.faults if _key_of(fault, finding, now) in keep]
-    conflicts = [fault for fault in kept if fault.size >= 1]
-
-    if finding.state == "no fit" or conflicts:
-        message = _misfit(recording, finding, conflicts)
-        if conflicts:
-            keys = {_key_of(fault, finding, now) for fault in conflicts}
-            flags = sorted(f"--{key.replace('_', '-')}" for key in keys & applied.given)
-            message += (
-                f" What you gave is kept as given: leave out {' and '.join(flags)}."
-                if flags
-                else f" That is under {applied.file}: remove it, or calibrate again."
-            )
-        on_misfit(message)
+    applied, finding = applied_to(recording), examine(recording, jury)
+    if kept := _touched(recording, finding):
+        free, finding = finding, examine(recording, jury, applied.given)
+        if finding.gain < USEFUL <= free.gain - USEFUL or ("swap_xy" in kept and free.gain > GOOD):
+            flags = " and ".join(f"--{key.replace('_', '-')}" for key in kept)
+            message = _misfit(recording, _listed(kept))
+            on_misfit(f"{message} What you gave is kept as given: leave out {flags}.")
+        else:
+            say(f"Kept as given, though {_listed(kept)}.")
+    elif finding.state == "no fit":
+        on_misfit(_misfit(recording, finding.reason))
     elif finding.state == "no evidence":
         say(f"Whether the events fit the frames cannot be told, since {finding.reason}.")
-    elif kept:
-        say(f"Kept as given, though {_listed(kept)}.")
-    if not recording.has_exposure_lengths and wanted.exposure is None:
-        if finding.reason != "nothing moves":
-            require_exposures(recording)
-        wanted = wanted.but(exposure=period_of(recording) * now.time_scale / 2)
+    require_exposures(finding.recording)
 
     if applied.file:
         say(f"Applied {applied.file}.")
-    mended = [fault.words for fault in finding.faults if fault not in kept]
-    if found := mended + additions(now, wanted):
-        say(f"Calibrated: {'; '.join(found)}.")
-    return correct(recording, wanted), finding
-
-
-def _examine_for(
-    stereo_model: bool, recording: Recording, keep: frozenset[str] | None = None
-) -> Finding:
-    """A nearly flat scene passes for a shift, which a stereo model's disparity would then lack."""
-    finding = examine(recording, keep)
-    if stereo_model and _moves_view(finding) and not (recording.stereo or finding.disparity):
-        pair = examine(correct(recording, applied_to(recording).calibration.but(stereo=True)), keep)
-        rectified = pair.disparity and pair.disparity[0] >= 0 and not _moves_view(pair)
-        if rectified and pair.agreement > finding.agreement - 0.1:
-            return pair
+    hot = len(applied_to(finding.recording).calibration.hot_pixels) - len(
+        applied.calibration.hot_pixels
+    )
+    if found := faults(recording, finding.recording) | (
+        {"": f"{hot} hot pixel(s) dropped"} if hot else {}
+    ):
+        say(f"Calibrated: {_listed(found)}.")
     return finding
 
 
-def _moves_view(finding: Finding) -> bool:
-    return any(fault.key == "homography" for fault in finding.faults)
+def for_the_rig(recording: Recording, say: Say) -> Finding:
+    """Corrections that serve any method: with the threshold, and without an event weight."""
+
+    def refuse(message: str) -> None:
+        raise UserError(message)
+
+    jury = jury_for(recording, Judge(choose_device("auto")))
+    finding = calibrated(recording, jury, refuse, say)
+    best, now = finding.recording, applied_to(finding.recording).calibration
+    if finding.state == "fits":
+        best = correct(best, now.but(threshold=jury.threshold(best)))
+    return replace(finding, recording=replace(best, event_weight=1, flicker=False))
 
 
-def additions(before: Calibration, after: Calibration) -> list[str]:
-    """What was learned besides faults, in words."""
-    hot = len(after.hot_pixels) - len(before.hot_pixels)
-    return [
-        *[f"exposures last {after.exposure or 0:g}"] * (after.exposure != before.exposure),
-        *["the cameras are a stereo pair"] * (after.stereo and not before.stereo),
-        *[f"{hot} hot pixel(s) dropped"] * (hot > 0),
-    ]
+def require_sharp(recording: Recording) -> None:
+    """For frames that are to serve as truth."""
+    jury = jury_for(recording, Judge(choose_device("auto")))
+    finding = examine(recording, jury)
+    if finding.gain >= CLEAR and (psnr := jury.psnr(finding.recording)) < SHARP:
+        raise UserError(
+            f"The frames of {recording.name} are blurry themselves: the critic puts them at "
+            f"{psnr:.0f} dB, and expects {finding.gain:.1f} dB more from deblurring. As truth, "
+            "they would teach a model to leave blur in. Record slower motion, or expose less."
+        )
 
 
-def _key_of(fault: Fault, finding: Finding, now: Calibration) -> str:
-    """A homography that only undoes `swap_xy` is a fault of that."""
-    matrix = finding.calibration.homography
-    undone = now.swap_xy and matrix and views.orientation(np.array(matrix)).transpose
-    return "swap_xy" if fault.key == "homography" and undone else fault.key
+def _touched(recording: Recording, finding: Finding) -> dict[str, str]:
+    """The faults that lie in what the user gave. A view that only undoes `swap_xy` is one."""
+    found, given = faults(recording, finding.recording), applied_to(recording).given
+    matrix = finding.recording.homography
+    if "homography" in found and matrix is not None and views.orientation(matrix).transpose:
+        found["swap_xy"] = found["homography"]
+    return {key: words for key, words in found.items() if key in given}
 
 
 def require_exposures(recording: Recording) -> None:
@@ -110,69 +103,61 @@ def require_exposures(recording: Recording) -> None:
 
 
 def check_fit(found: list[Recording], settings: DataSettings, stereo_model: bool) -> None:
-    """Refuse events that clearly misfit their frames, unless the config makes them so."""
+    """Refuse a user's recordings whose events would harm their frames, and change nothing.
+
+    A published dataset is the benchmark as it stands, so it gets a notice at most. So does a
+    misfit that the config asks for.
+    """
     for recording in found:
         require_exposures(recording)
     if settings.allow_misfit or settings.name == "simulated":
         return
-    published, asked = (
-        settings.name in PUBLISHED_COUNTS,
-        settings.corrections().keys() - {"exposure", "timestamp"},
+    published, judge = settings.name in PUBLISHED_COUNTS, Judge(torch.device("cpu"))
+    unasked = Corrections().model_dump(
+        include=settings.corrections().keys() - {"exposure", "timestamp"}
     )
-    try:
-        require_fit(found, published, stereo_model)
-    except UserError:
-        if not asked:
-            raise
-        unasked = Corrections().model_dump(include=asked)
-        if any(misfit_of(give(r, **unasked), published, stereo_model) for r in found[:1]):
-            raise
+    step = len(found) * (8 if published else 1) // MOST_SCREENED + 1
+    for recording in tqdm(found[::step], "Checking the fit", leave=False, delay=2):
+        jury = jury_for(recording, judge, stereo_model)
+        if not (message := misfit_of(recording, jury, tqdm.write)):
+            continue
+        if published:
+            return tqdm.write(f"{message} It is used as it stands, since that is the benchmark.")
+        if unasked and not misfit_of(give(recording, **unasked), jury, tqdm.write):
+            return None
+        raise UserError(
+            f"{message} Nothing is corrected unasked, so that scores stay comparable: run "
+            "`evdeblur calibrate` on the recording, or allow this with data.allow_misfit=true."
+        )
+    return None
 
 
-def require_fit(recordings: Sequence[Recording], published: bool, stereo_model: bool) -> None:
-    """Refuse a clear misfit, and change nothing.
-
-    A published dataset is refused only if it has no events or a gross fault that can be named.
-    """
-    step = len(recordings) // MOST_SCREENED + 1
-    for recording in tqdm(recordings[::step], "Checking the fit", leave=False, delay=2):
-        if message := misfit_of(recording, published, stereo_model):
-            raise UserError(
-                f"{message} Nothing is corrected unasked, so that scores stay comparable: run "
-                "`evdeblur calibrate` on the recording, or allow this with data.allow_misfit=true."
-            )
-
-
-def misfit_of(recording: Recording, published: bool, stereo_model: bool) -> str:
-    """What is clearly wrong with a recording as it is, if anything."""
-    if fits_at_a_glance(recording):
+def misfit_of(recording: Recording, jury: Jury, say: Say) -> str:
+    """Why the events, as they are, would harm the frames; or nothing. Lesser faults are said."""
+    if why_blind(recording) or (gain := jury.gain(recording)) >= GOOD:
         return ""
-    finding = _examine_for(stereo_model, recording)
-    clear = [fault for fault in finding.faults if fault.size >= (GROSS if published else 1)]
-    if finding.disparity and not (recording.stereo or stereo_model or published):
-        clear.append(Fault("stereo", "the cameras are a stereo pair", 1))
-    if clear or (finding.state == "no fit" and not (published and has_events(recording))):
-        return _misfit(recording, finding, clear) + advice(recording, finding)
+    finding, adapted = examine(recording, jury), Chooser(jury, recording, ()).adapted(recording)
+    if finding.state == "no fit":
+        return _misfit(recording, finding.reason)
+    found = faults(recording, finding.recording)
+    if not found or finding.gain < max(jury.gain(adapted), 0) + CLEAR:
+        return ""
+    message = _misfit(recording, _listed(found)) + advice(recording, finding.recording)
+    if gain < HARM or is_starved(recording, jury):
+        return message
+    say(f"{message} The critic expects {gain:+.1f} dB as they are, {finding.gain:+.1f} if mended.")
     return ""
 
 
-def has_events(recording: Recording) -> bool:
-    """In any of a few exposures."""
-    source, count = recording.events, len(recording)
-    places = {count * k // 8 for k in range(8)}
-    return source is None or any(len(source.between(*recording.exposures[k])) for k in places)
-
-
-def advice(recording: Recording, finding: Finding) -> str:
+def advice(recording: Recording, mended: Recording) -> str:
     """The settings that mend the faults, where settings can."""
-    now, wanted = applied_to(recording).calibration, finding.calibration
-    keys: dict[str, object] = {f.key: getattr(wanted, f.key) for f in finding.faults if f.size >= 1}
-    if "homography" in keys:
-        swapped = np.array_equal(keys.pop("homography"), [[0, 1, 0], [1, 0, 0], [0, 0, 1]])  # type: ignore[arg-type]
-        if not swapped or now.homography:
-            return ""
+    now, wanted = applied_to(recording).calibration, applied_to(mended).calibration
+    keys: dict[str, object] = {key: getattr(wanted, key) for key in faults(recording, mended)}
+    swap = [[0, 1, 0], [1, 0, 0], [0, 0, 1]]
+    if not now.homography and np.array_equal(wanted.homography or [], swap):
         keys["swap_xy"] = not now.swap_xy
-    if not keys or any(value == getattr(now, key) for key, value in keys.items()):
+        del keys["homography"]
+    if not keys or keys.keys() - Corrections.model_fields.keys():
         return ""
     settings = " ".join(f"data.{key}={str(value).lower()}" for key, value in keys.items())
     flags = " ".join(
@@ -183,10 +168,9 @@ def advice(recording: Recording, finding: Finding) -> str:
     return f" Set {settings} in a config" + f", or give {flags}" * bool(flags) + "."
 
 
-def _misfit(recording: Recording, finding: Finding, faults: list[Fault]) -> str:
-    cause = _listed(faults) if faults else finding.reason
+def _misfit(recording: Recording, cause: str) -> str:
     return f"The events of {recording.name} do not fit its frames: {cause}."
 
 
-def _listed(faults: list[Fault]) -> str:
-    return "; ".join(fault.words for fault in faults)
+def _listed(found: Mapping[str, str]) -> str:
+    return "; ".join(dict.fromkeys(found.values()))

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .arguments import add_camera_options, camera_options, path
+from .arguments import add_camera_options, add_overwrite, camera_options, path
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -16,44 +16,40 @@ def declare(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="default: calibration.yaml in the recording",
     )
-    add("--overwrite", action="store_true", help="replace that file, and its picture")
+    add_overwrite(parser)
     add_camera_options(parser)
 
 
 def run(options: Namespace) -> None:
     from evdeblur.calibration.pictures import before_and_after
-    from evdeblur.calibration.verdicts import calibrated
-    from evdeblur.data import (
-        UserError,
-        applied_to,
-        is_container,
-        open_recording,
-        write_calibration,
-        write_image,
-    )
+    from evdeblur.calibration.verdicts import for_the_rig
+    from evdeblur.data import UserError, open_recording
+    from evdeblur.data.corrections import applied_to
+    from evdeblur.data.formats.calibration_file import write_calibration
+    from evdeblur.data.formats.layouts import is_container
+    from evdeblur.data.io.images import write_image
+    from evdeblur.data.io.outputs import Output
 
     home = options.recording.parent if is_container(options.recording) else options.recording
     output = options.output or home / "calibration.yaml"
     if output.suffix not in (".yaml", ".yml"):
         raise UserError(f"The output must end in .yaml, not {output}.")
-    picture = output.with_suffix(".png")
-    if not options.overwrite and (taken := [file for file in (output, picture) if file.exists()]):
-        raise UserError(f"{taken[0]} exists. Give --overwrite to replace it, or another -o FILE.")
+    picture, job = output.with_suffix(".png"), {"recording": options.recording}
+    files = Output(output.parent, output.name, [output.name, picture.name], job, options.overwrite)
 
     # It starts from the recording itself and what the user gives, not from an earlier file.
     given: dict[str, Any] = {"calibration": False} | camera_options(options)
     recording = open_recording(options.recording, **given)
     notices: list[str] = []
-
-    def refuse(message: str) -> None:
-        raise UserError(message)
-
-    result, finding = calibrated(recording, refuse, notices.append)
+    finding = for_the_rig(recording, notices.append)
     if finding.state != "fits":
         raise UserError(f"{recording.name} cannot be calibrated, since {finding.reason}.")
-    calibration = applied_to(result).calibration
-    write_image(picture, before_and_after(recording, result))
-    write_calibration(output, calibration)
+    calibration = applied_to(finding.recording).calibration
+    with files.writing():
+        write_image(picture, before_and_after(recording, finding.recording))
+        write_calibration(output, calibration)
     print("\n".join(notices) or "The events fit the frames as they are.")
-    threshold = f"; contrast threshold {calibration.threshold:g}" if calibration.threshold else ""
-    print(f"Agreement {finding.agreement:.2f} of 1{threshold}. Wrote {output} and {picture}")
+    print(
+        f"Deblurring should gain {finding.gain:.1f} dB; contrast threshold "
+        f"{calibration.threshold:g}. Wrote {output} and {picture}"
+    )

@@ -15,7 +15,7 @@ from .arguments import (
 )
 
 if TYPE_CHECKING:
-    from evdeblur.calibration.checking import Report
+    from evdeblur.training.checking import Report
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -38,9 +38,9 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from tqdm import tqdm
 
-    from evdeblur.calibration.checking import Report
     from evdeblur.data.io.files import write_whole
     from evdeblur.data.io.outputs import Output
+    from evdeblur.training.checking import Report
 
     # The pictures' names are known only when all has been read, so they wait in `staged`.
     with TemporaryDirectory() as staged:

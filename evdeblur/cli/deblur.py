@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .arguments import (
     add_camera_options,
+    add_overwrite,
     add_trust,
     add_weights_config,
     camera_options,
@@ -29,7 +30,7 @@ def declare(parser: ArgumentParser) -> None:
     how.add_argument(
         "--method", choices=["edi"], help="the event double integral, without a network"
     )
-    add("--threshold", type=float, help="EDI's contrast threshold (default: as calibrated, or 0.2)")
+    add("--threshold", type=float, help="EDI's contrast threshold (default: it is found)")
     add(
         "--sequence",
         action="store_true",
@@ -67,8 +68,11 @@ def declare(parser: ArgumentParser) -> None:
         help="correct nothing but what you give",
     )
     add(
-        "--allow-misfit", action="store_true", help="go on where events and frames clearly disagree"
+        "--allow-misfit",
+        action="store_true",
+        help="go on where events and frames disagree, and keep no frame blurry",
     )
+    add_overwrite(parser)
     add_weights_config(parser)
     add_trust(parser)
     add_camera_options(parser)
@@ -100,10 +104,9 @@ def run(options: Namespace) -> None:
 
 
 def _deblur(source: Path, folder: Path, options: Namespace) -> None:
-    from tqdm import tqdm
-
-    from evdeblur.data import UserError, applied_to, open_recording
-    from evdeblur.inference.deblurring import results
+    from evdeblur.data import UserError, open_recording
+    from evdeblur.data.corrections import applied_to
+    from evdeblur.inference.deblurring import kept_notice
     from evdeblur.inference.film import frame_rate
     from evdeblur.inference.output import OutputFolder, refuse_writing_into
     from evdeblur.inference.request import Request
@@ -116,7 +119,7 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         notices.append(notice)
         print(notice)
 
-    job = request.prepare(open_recording(source, **camera_options(options)), say)
+    job = request.prepare(open_recording(source, **camera_options(options)), say, progress=True)
     recording, traits = job.recording, job.method.traits
     if options.sequence and traits.output_frames == 1:
         raise UserError(f"{job.name} gives no --sequence; stednet-small does.")
@@ -128,24 +131,27 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         if options.video
         else None
     )
-    chosen = given(options, vars(options))
+    chosen = given(options, [key for key in vars(options) if key not in ("output", "overwrite")])
     report = {
         "recording": str(source),
         "method": job.name,
         "options": {key: str(v) if isinstance(v, Path) else v for key, v in chosen.items()},
-        "frames": len(recording),
         "white": recording.white and recording.white.level,
         "calibration": applied_to(recording).calibration.changes(),
+        "event_weight": job.fitted().event_weight,
+        "flicker": recording.flicker,
         "fit": job.finding and {"state": job.finding.state, "agreement": job.finding.agreement},
         "no_events": job.empty,
         "notices": notices,
     }
+    sources = {key: value for key, value in chosen.items() if isinstance(value, Path)}
+    if Path(job.name).is_file():
+        sources["checkpoint"] = Path(job.name)
     output = OutputFolder(
-        folder, recording, sequence, traits.stereo and options.disparity is not False, fps
+        folder, job, sequence, traits.stereo and options.disparity is not False, fps
     )
-    output.write(
-        tqdm(results(recording, job.method), "Deblurring", len(recording), unit="frame", delay=1),
-        report,
-    )
+    kept = output.write(sources | {"recording": source}, report, options.overwrite)
     video = f", and a video at {fps:.3g} frames a second" if fps else ""
-    print(f"{job.name}: {len(recording)} sharp frame(s) in {folder}{video}")
+    print(f"{job.name}: {len(recording) - len(kept)} sharp frame(s) in {folder}{video}")
+    if kept:
+        print(f"{kept_notice(kept)}.")

@@ -70,6 +70,7 @@ def run(options: Namespace) -> None:
 
 
 def _with_real_events(options: Namespace) -> None:
+    from evdeblur.calibration.verdicts import require_sharp
     from evdeblur.data import RealEventSettings, Sensor, blur_recording, checked
 
     if options.source is None:
@@ -80,7 +81,7 @@ def _with_real_events(options: Namespace) -> None:
         RealEventSettings, given(options, RealEventSettings.model_fields), "the options"
     )
     job = options.source, options.output, settings, options.overwrite
-    count = blur_recording(*job, **camera_options(options))
+    count = blur_recording(*job, require_sharp, **camera_options(options))
     print(f"Wrote {count} blurry frame(s), with truth and real events, to {options.output}")
 
 

@@ -2,28 +2,41 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
-from evdeblur.data import Array, Image, Recording, open_recording
+from evdeblur.calibration.critic import Verdict
+from evdeblur.calibration.verdicts import for_the_rig
+from evdeblur.data.formats.opener import open_recording
+from evdeblur.data.io.files import some
+from evdeblur.data.io.images import Array, Image, to_float
+from evdeblur.data.recording import Recording
 from evdeblur.models.checkpoints import Trust
 
-from .method import Method
-from .request import Request
+from .method import Prediction
+from .request import Job, Request
 
 
 @dataclass(frozen=True)
 class Deblurred:
     """Images are (H, W, 1 or 3), grey if the blurry frame is; results are float32 in [0, 1]."""
 
-    name: str
+    index: int
+    recording: Recording  # under the calibration that this frame had
     blurry: Image
     frames: list[Image]  # across the exposure
     disparity: Array | None
+    expected_gain: float | None  # dB, by the critic; None for stored grids
+    kept_blurry: bool  # deblurring would have harmed it, so `frames` are the blurry one
+    state: dict[str, Any] | None = None  # from which `results` can go on after this frame
+
+    @property
+    def name(self) -> str:
+        return self.recording.names[self.index]
 
     @property
     def sharp(self) -> Image:
@@ -32,7 +45,7 @@ class Deblurred:
 
 def deblur(
     recording: Any,
-    checkpoint: str | Path | None = None,
+    checkpoint: str | Path | nn.Module | None = None,
     *,
     events: Any = None,
     exposures: Any = None,
@@ -50,15 +63,17 @@ def deblur(
 ) -> Iterator[Image]:
     """Iterate over the mid-exposure frames: (H, W, 3) RGB or (H, W) grey, of the input's type.
 
-    The recording is checked at the call; frames are computed as they are taken.
+    The recording is checked at the call; frames are computed as they are taken. One that
+    deblurring would harm comes back as it is, with a warning.
 
     Args:
         recording: With `events`, `exposures` and `options`, what `open_recording` takes.
-        checkpoint: A weights file or a bundled name. By default `cmta-small`, or `stednet-small`
-            for a recording that is known to be stereo.
+        checkpoint: A weights file, a bundled name or a model. By default `cmta-small`, or
+            `stednet-small` for a stereo pair.
         method: "edi" for the event double integral, in place of a network; `threshold` is its c.
-        config: Names the model, if `checkpoint` is a bare state dict.
+        config: Names the model of a bare state dict, or the event encoding of a model.
         calibrate: Whether to find and mend a misfit of clock, polarity or view.
+        allow_misfit: Refuse no misfit, and keep no frame blurry.
     """
     opened = open_recording(recording, events=events, exposures=exposures, **options)
     request = Request(
@@ -74,18 +89,59 @@ def deblur(
         allow_misfit,
         config,
     )
-    job = request.prepare(opened, warnings.warn)
-    assert opened.white is not None
-    sharp = (opened.white.stored(result.sharp) for result in results(job.recording, job.method))
-    return (image[..., 0] if image.shape[2] == 1 else image for image in sharp)
+    return (as_given(result) for result in results(request.prepare(opened, warnings.warn)))
 
 
-def results(recording: Recording, method: Method) -> Iterator[Deblurred]:
-    for prediction in method.predict(recording, range(len(recording))):
-        blurry = recording.frame(prediction.index)
-        disparity = None if prediction.disparity is None else prediction.disparity.numpy()
-        frames = [_like(blurry, frame) for frame in prediction.frames]
-        yield Deblurred(recording.names[prediction.index], blurry, frames, disparity)
+def calibrate(recording: Any, **options: Any) -> Recording:
+    """The recording under the corrections that `evdeblur calibrate` would write.
+
+    It takes what `open_recording` takes. `applied.calibration` of the result holds them.
+    """
+    return for_the_rig(open_recording(recording, **options), lambda _: None).recording
+
+
+def as_given(result: Deblurred) -> Image:
+    """The sharp frame in the form that the blurry one had."""
+    if result.kept_blurry:
+        warnings.warn(kept_notice([result.name]), stacklevel=3)
+    assert result.recording.white is not None
+    image = result.recording.white.stored(result.sharp)
+    return image[..., 0] if image.shape[2] == 1 else image
+
+
+def kept_notice(names: list[str]) -> str:
+    return f"{len(names)} frame(s) kept blurry, since deblurring would not help them: {some(names)}"
+
+
+def results(job: Job, first: int = 0) -> Iterator[Deblurred]:
+    """Each frame is judged. Where the tracker then finds a better calibration, it is done again."""
+    tracker, count, reviewed = job.tracker, len(job.recording), first - 1
+    while first < count:
+        for prediction in job.method.predict(job.fitted(), range(first, count)):
+            verdict = job.judging.verdict(tracker.current, prediction)
+            if verdict and job.tracks and first > reviewed:
+                reviewed = first
+                if tracker.review(first, verdict):
+                    break
+            result = finished(tracker.current, prediction, verdict, job.judging.guards)
+            yield replace(result, state=tracker.state())
+            first += 1
+
+
+def finished(
+    recording: Recording, prediction: Prediction, verdict: Verdict | None, guards: bool
+) -> Deblurred:
+    blurry = recording.frame(prediction.index)
+    kept = bool(verdict and verdict.harms and guards)
+    return Deblurred(
+        prediction.index,
+        recording,
+        blurry,
+        [to_float(blurry) if kept else _like(blurry, frame) for frame in prediction.frames],
+        None if prediction.disparity is None else prediction.disparity.numpy(),
+        round(verdict.gain, 2) if verdict else None,
+        kept,
+    )
 
 
 def _like(blurry: Image, frame: Tensor) -> Image:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -35,14 +35,19 @@ from .tiling import core_that_fits, tiles
 
 Outputs = dict[str, Tensor]
 Pair = tuple[Tensor, Tensor]
-Runner = Callable[[Sequence[int], list[Tensor], list[Tensor]], Outputs]
-"""Takes a clip's frame numbers, frames (1, 3, H, W) and grids (1, C, H, W)."""
 Loader = Callable[[int, Window, Flips], list[Tensor]]
 """Gives a frame (3, H, W) and its grid (C, H, W), and then both on the device as batches of one."""
 
 _LARGE = 2_500_000  # pixels; more than any of the papers' frames
 _THRIFTY = 1 << 30  # bytes
 _SPARE = 1.3  # libraries need working memory besides the tensors
+
+
+class Runner(NamedTuple):
+    # Takes a clip's frame numbers, frames (1, 3, H, W) and grids (1, C, H, W).
+    model: Callable[[Sequence[int], list[Tensor], list[Tensor]], Outputs]
+    core: int | None  # the tiles' side
+    plain: bool  # whole frames, and no ensemble
 
 
 class Network:
@@ -92,35 +97,45 @@ class Network:
     def _bytes_per_pixel(self) -> float:
         return bytes_per_pixel(self.model, self.encoding.channels, self.device)
 
-    def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
-        length, core = self.traits.clip_length, self.tile_for(recording.size)
+    def runner(self, size: tuple[int, int]) -> Runner:
+        """For one video of frames of this size."""
+        core = self.tile_for(size)
         self.tile_used = core or self.tile_used
-        clips = [clip_indices(index, length, len(recording)) for index in indices]
         # A stream and reading ahead take memory, which tiles and ensembles would multiply.
         plain = core is None and len(self.flips) == 1
         streams = plain and hasattr(self.model, "stream")
-        run: Runner = self.model.stream() if streams else self._afresh  # type: ignore[operator]
-        loaders = self._loaders(recording, clips, plain)
+        return Runner(self.model.stream() if streams else self._afresh, core, plain)  # type: ignore[operator]
+
+    def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
+        clips = [clip_indices(index, self.traits.clip_length, len(recording)) for index in indices]
+        run = self.runner(recording.size)
+        loaders = self._loaders(recording, clips, run.plain)
         for index, clip, load in zip(indices, clips, loaders, strict=True):
-            self._seconds = 0.0
-            if core is None:
-                out = self._window(run, load, clip, recording.whole)
-            else:
-                out = {}
-                for window, weight in tiles(recording.size, core, self.traits.max_disparity):
-                    for name, part in self._window(run, load, clip, window).items():
-                        if name not in out:
-                            out[name] = torch.zeros(*part.shape[:-2], *recording.size)
-                        rows = out[name].narrow(-2, window.top, window.height)
-                        rows.narrow(-1, window.left, window.width).addcmul_(part, weight)
-            if not all(value.sum().isfinite() for value in out.values()):
-                raise UserError(
-                    f"{recording.label(index)}: the model's result is not finite. Check that frame "
-                    "and its events; if they are sound, use float32 precision or other weights."
-                )
-            disparity = out["disparity"][0] if "disparity" in out else None
-            given = load(index, recording.whole, Flips())[:2] if core is None else []
-            yield Prediction(index, out["frames"], disparity, self._seconds, *given)
+            yield self.predict_clip(recording, index, clip, run, load)
+
+    def predict_clip(
+        self, recording: Recording, index: int, clip: list[int], run: Runner, load: Loader
+    ) -> Prediction:
+        """`load` gives the frames of `clip`, whose middle one is this frame of the recording."""
+        core, self._seconds = run.core, 0.0
+        if core is None:
+            out = self._window(run, load, clip, recording.whole)
+        else:
+            out = {}
+            for window, weight in tiles(recording.size, core, self.traits.max_disparity):
+                for name, part in self._window(run, load, clip, window).items():
+                    if name not in out:
+                        out[name] = torch.zeros(*part.shape[:-2], *recording.size)
+                    rows = out[name].narrow(-2, window.top, window.height)
+                    rows.narrow(-1, window.left, window.width).addcmul_(part, weight)
+        if not all(value.sum().isfinite() for value in out.values()):
+            raise UserError(
+                f"{recording.label(index)}: the model's result is not finite. Check that frame "
+                "and its events; if they are sound, use float32 precision or other weights."
+            )
+        disparity = out["disparity"][0] if "disparity" in out else None
+        given = load(clip[len(clip) // 2], recording.whole, Flips())[:2] if core is None else []
+        return Prediction(index, out["frames"], disparity, self._seconds, *given)
 
     def _loaders(
         self, recording: Recording, clips: list[list[int]], ahead: bool
@@ -156,7 +171,7 @@ class Network:
             synchronise(self.device)
             began = time.perf_counter()
             with torch.no_grad(), true_float32(), autocast(self.device, self.dtype):
-                out = run(clip, list(frames), list(grids))
+                out = run.model(clip, list(frames), list(grids))
             synchronise(self.device)
             self._seconds += time.perf_counter() - began
             check_outputs(out, frames[0], self.model)

@@ -1,40 +1,34 @@
 """The folder that `evdeblur deblur` writes."""
 
 import json
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
-from evdeblur.data import (
-    INPUT_FOLDERS,
-    Image,
-    Recording,
-    UserError,
-    is_container,
-    is_recording,
-    locked,
-    reading,
-    some,
-    write_disparity,
-    write_image,
-    write_whole,
-)
+from evdeblur.data.errors import UserError, reading, refuse_newer
+from evdeblur.data.formats.layouts import INPUT_FOLDERS, is_container, is_recording
+from evdeblur.data.io.files import some, write_whole
+from evdeblur.data.io.images import Image, read_image, write_disparity, write_image
+from evdeblur.data.io.outputs import Output, stamp, written_by_release
+from evdeblur.runtime.overlap import overlapped
 
-from .deblurring import Deblurred
+from .deblurring import Deblurred, results
 from .film import Film
+from .request import Job
 
-FORMAT_VERSION = 1
-REPORT = "deblur.json"  # also marks the folder as one whose frames may be replaced
+FORMAT_VERSION = 2  # in 1, "frames" was their number
+REPORT = "deblur.json"
 VIDEO = "before-after.mp4"
+PROGRESS = ".deblur.progress"  # a line of JSON for each finished frame, until the report is whole
 
 
-def refuse_writing_into(output: Path, recording: Path, others: Iterable[Path | None]) -> None:
+def refuse_writing_into(output: Path, recording: Path, others: list[Path | None]) -> None:
     """Not even into a folder that the recording lacks, where results would pass for its truth."""
-    if output.is_file():
-        raise UserError(f"The output {output} is a file. Name a folder.")
     home, target = (
         (recording.parent if is_container(recording) else recording).resolve(),
         output.resolve(),
@@ -62,6 +56,7 @@ def read_report(folder: Path) -> dict[str, Any]:
         return {}
     with reading(path, "JSON"):
         report: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
+        refuse_newer(report, FORMAT_VERSION, path)
         if not report["complete"]:
             raise UserError(f"{path} says that deblurring did not finish. Run it again.")
     return report
@@ -69,59 +64,100 @@ def read_report(folder: Path) -> dict[str, Any]:
 
 class OutputFolder:
     def __init__(
-        self, path: Path, recording: Recording, sequence: int, disparity: bool, fps: float | None
+        self, path: Path, job: Job, sequence: int, disparity: bool, fps: float | None
     ) -> None:
         """`sequence` frames of each exposure go into sequence/; `fps` asks for a video."""
-        self.path, self.recording = path, recording
-        self.sequence, self.disparity, self.fps = sequence, disparity, fps
+        self.path, self.job, self.recording, self.fps = path, job, job.recording, fps
+        self.sequence = [f"sequence/{k}/" for k in range(sequence)]
+        self.folders = ["", *self.sequence, *["disparity/"] * disparity]
 
-    def _refuse_overwriting(self) -> None:
-        """Never write over files that are not ours, or among stale ones."""
-        folders = [
-            "",
-            *["disparity/"] * self.disparity,
-            *(f"sequence/{k}/" for k in range(self.sequence)),
-        ]
-        planned = {f"{folder}{name}.png" for name in self.recording.names for folder in folders}
-        planned |= {VIDEO} if self.fps else set()
-        patterns = ("[!.]*.png", "disparity/[!.]*.png", "sequence/*/[!.]*.png", VIDEO)
-        held = {
-            p.relative_to(self.path).as_posix()
-            for pattern in patterns
-            for p in self.path.glob(pattern)
-        }
-        if (self.path / REPORT).exists():
-            if stale := sorted(held - planned):
-                raise UserError(
-                    f"{self.path} holds {some(stale)} from an earlier run, which would be left "
-                    "among the new results. Choose another output, or remove them."
-                )
-        elif taken := sorted(held & planned):
-            raise UserError(f"{self.path} already holds {some(taken)}. Choose another output.")
+    def write(self, sources: dict[str, Path], report: dict[str, Any], overwrite: bool) -> list[str]:
+        """Goes on from an interrupted run of the same job. Returns the frames kept blurry.
 
-    def write(self, results: Iterable[Deblurred], report: dict[str, Any]) -> None:
-        self._refuse_overwriting()  # before the folder gains a lock file
-        with locked(self.path), ExitStack() as stack:
-            self._refuse_overwriting()
+        `sources` are the files and folders that it reads, by the options that name them.
+        """
+        names = [REPORT, *[VIDEO] * bool(self.fps)]
+        names += [file for name in self.recording.names for file in self._files(name)]
+        source = sources["recording"]
+        inputs = [p for s in sources.values() for p in (sorted(s.iterdir()) if s.is_dir() else [s])]
+        settings = (
+            report,
+            stamp(*(p for p in inputs if not self.path.resolve().is_relative_to(p.resolve()))),
+        )
+        job = {key: sources[key] for key in sources.keys() & {"recording", "frames", "events"}}
+        ours = written_by_release(self.path, source)
+        output = Output(self.path, "deblur", names, job, overwrite, settings, ours)
+        with output.resuming():
             self._report(report, complete=False)
-            film = (
-                stack.enter_context(closing(Film(self.path / VIDEO, self.fps)))
-                if self.fps
-                else None
+            frames, stretches = list[dict[str, Any]](), list[dict[str, Any]]()
+            for entry in self._entries(output.resumes):
+                state = entry.pop("state")
+                rig = {"calibration": state["calibration"], **state["sensor"]}
+                if not (stretches and stretches[-1].items() >= rig.items()):
+                    stretches.append({"from": entry["name"], **rig})
+                frames.append(entry)
+            if self.fps:
+                self._film(self.fps)
+            self._report(report | {"stretches": stretches, "frames": frames}, complete=True)
+            (self.path / PROGRESS).unlink()
+        if len(stretches) > 1:
+            tqdm.write(f"Calibrated anew from frame {some([s['from'] for s in stretches[1:]])}.")
+        return [frame["name"] for frame in frames if frame["kept_blurry"]]
+
+    def _files(self, name: str) -> list[str]:
+        return [f"{folder}{name}.png" for folder in self.folders]
+
+    def _entries(self, resumes: bool) -> Iterator[dict[str, Any]]:
+        """What the report says of each frame, once that frame's files are written."""
+        path = self.path / PROGRESS
+        lines = path.read_text().split("\n")[:-1] if resumes and path.exists() else []
+        done = list(
+            takewhile(
+                lambda entry: all((self.path / f).exists() for f in self._files(entry["name"])),
+                map(json.loads, lines),
             )
-            for result in results:
-                name = f"{result.name}.png"
-                write_image(self.path / name, self._storable(result.sharp))
-                for k, frame in enumerate(result.frames if self.sequence else []):
-                    write_image(self.path / "sequence" / str(k) / name, self._storable(frame))
-                if self.disparity and result.disparity is not None:
-                    write_disparity(self.path / "disparity" / name, result.disparity)
-                if film is not None:
-                    for frame in result.frames if self.sequence else [result.sharp]:
-                        film.add(result.blurry, frame)
-            if film is not None:
-                film.finish()
-            self._report(report, complete=True)
+        )
+        write_whole(path, "".join(f"{line}\n" for line in lines[: len(done)]))
+        if done:
+            self.job.tracker.restore(done[-1]["state"])
+        yield from done
+        written = overlapped(self._write_frame, results(self.job, len(done)))
+        count = len(self.recording)
+        with path.open("a") as progress:
+            for entry in tqdm(
+                written, "Deblurring", count, initial=len(done), unit="frame", delay=1
+            ):
+                print(json.dumps(entry), file=progress, flush=True)
+                yield entry
+
+    def _write_frame(self, result: Deblurred) -> dict[str, Any]:
+        name = f"{result.name}.png"
+        for folder, image in zip(
+            ["", *self.sequence], [result.sharp, *result.frames], strict=False
+        ):
+            write_image(self.path / folder / name, self._storable(image))
+        if "disparity/" in self.folders and result.disparity is not None:
+            write_disparity(self.path / "disparity" / name, result.disparity)
+        return {
+            "name": result.name,
+            "expected_gain": result.expected_gain,
+            "kept_blurry": result.kept_blurry,
+            "state": result.state,
+        }
+
+    def _film(self, fps: float) -> None:
+        """From the written frames, since a video cannot be continued."""
+        with closing(Film(self.path / VIDEO, fps)) as film:
+            for index, name in enumerate(
+                tqdm(self.recording.names, "Filming", unit="frame", delay=1)
+            ):
+                blurry = self.recording.frame(index)
+                for folder in self.sequence or [""]:
+                    film.add(
+                        blurry,
+                        read_image(self.path / folder / f"{name}.png") / np.float32(self._white()),
+                    )
+            film.finish()
 
     def _report(self, report: dict[str, Any], complete: bool) -> None:
         stored = {

@@ -166,6 +166,13 @@ def open_weights(
     return checkpoint
 
 
+def encoding_of(source: str | Path, trust: Trust = None) -> Encoding:
+    """Of a weights file, a bundled name or a config."""
+    if str(source) in BUNDLED or Path(source).suffix in (".safetensors", ".pth", ".pt"):
+        return read_checkpoint(source).encoding(trust)
+    return Encoding(**load_config(source).events)
+
+
 @cache
 def bundled_model(name: str, device: torch.device | str = "cpu") -> Any:
     """One frozen copy, for the parts of evdeblur that consult bundled weights."""

@@ -11,7 +11,7 @@ import torch
 from _timing import Measure, peak_gigabytes
 
 import evdeblur
-from evdeblur.calibration.verdicts import calibrated
+from evdeblur.calibration.findings import faults
 from evdeblur.data.events.arrays import Events
 from evdeblur.data.formats.arrays import from_arrays
 from evdeblur.data.formats.contents import CameraOptions
@@ -42,11 +42,9 @@ def _shaken(size: tuple[int, int], frames: int) -> Recording:
 
 
 def calibration(device: torch.device, _repeats: int, size: tuple[int, int], frames: int) -> Measure:
-    notices: list[str] = []
-    calibrated(_shaken((64, 64), CYCLE), notices.append, notices.append)  # compiles the loops
+    evdeblur.calibrate(_shaken((64, 64), CYCLE))  # compiles the loops
     recording, began = _shaken(size, frames), time.perf_counter()
-    _, finding = calibrated(recording, notices.append, notices.append)
-    note = f"{finding.state}: {'; '.join(fault.words for fault in finding.faults)}"
+    note = "; ".join(faults(recording, evdeblur.calibrate(recording)).values())
     return Measure(time.perf_counter() - began, peak_gigabytes(device), note)
 
 

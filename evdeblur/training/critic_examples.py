@@ -1,4 +1,4 @@
-"""What the critic learns from: scenes under rigs with faults, and what the bundled weights make of each.
+"""What the critic learns from: scenes under faulty rigs, with the bundled weights' results.
 
 An example's three "sharp" frames are `cmta-small`'s result, the truth, and `stednet-small`'s result
 or NaN. Examples are kept in memory, about 80 kB each, so only the first epoch is slow.
@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import torch
 
-from evdeblur.data.events.encodings import Encoding
+from evdeblur.calibration.critic import VOXELS, for_stednet
 from evdeblur.data.events.views import Window
 from evdeblur.data.io.images import Array, Image, quantise
 from evdeblur.data.io.lazy import Lazy
@@ -23,8 +23,7 @@ from evdeblur.data.simulation.optics import soften
 from evdeblur.data.simulation.scenes import Scene, SceneSettings
 from evdeblur.models.checkpoints import bundled_model
 from evdeblur.runtime.devices import autocast, choose_dtype
-
-from .critic import VOXELS, for_stednet, warped
+from stednet.warp import warp
 
 RIGS = 8  # for each scene; the first is exact
 BORDER = 8  # pixels that are cut off, so that an empty edge does not give a shift away
@@ -99,7 +98,7 @@ class _Pair:
             if stereo:  # the others keep their parallax
                 some = [k for k in range(2 * RIGS) if k % 4 < 3]
                 out = bundled_model("stednet-small")(frames[some, None], for_stednet(events[some]))
-                events[some] = warped(events[some], out["disparity"])
+                events[some] = warp(events[some], out["disparity"])
                 of_stednet = dict(zip(some, _images(out["frames"]), strict=True))
             stored = (events / STEP).round().clamp(-127, 127)
             out = bundled_model("cmta-small")(frames[:, None], stored[:, None] * STEP)
@@ -146,7 +145,7 @@ def _grid(
         event_weight=scene.threshold / between(0.07, 0.7) if rng.random() < 0.4 else 1,
         flicker=rng.random() < (0.6 if scene.flickers else 0.06),
     )
-    grid = Inputs(recording, Encoding(**VOXELS)).events(0, window)
+    grid = Inputs(recording, VOXELS).events(0, window)
     if fault == "pause":
         first = rng.integers(-8, 12)
         grid[max(first, 0) : first + rng.integers(10, 30)] = 0

@@ -10,6 +10,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from evdeblur.calibration.critic import Judge
+from evdeblur.calibration.findings import examine, faults, jury_for
+from evdeblur.calibration.pictures import beside_its_frame
+from evdeblur.calibration.verdicts import CLEAR, advice, require_exposures
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.datasets.catalog import SPLITS, DataSettings, load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
@@ -20,10 +24,7 @@ from evdeblur.data.io.files import some
 from evdeblur.data.io.images import write_image
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import polarity_sum
-
-from .findings import examine
-from .pictures import beside_its_frame
-from .verdicts import GROSS, advice, require_exposures
+from evdeblur.runtime.devices import choose_device
 
 SIMULATED_SCENES = 4  # of each split; they are made on demand, so all are alike
 AREAS = ("community", "parking", "sidewalk")  # of StEIC, as St-EDNet's Table II groups it
@@ -126,10 +127,7 @@ class Report:
         return counts, errors
 
     def _check_fit(self, recording: Recording, published: bool) -> None:
-        finding = examine(recording, frozenset())
-        clear = [
-            fault.words for fault in finding.faults if fault.size >= (GROSS if published else 1)
-        ]
+        finding = examine(recording, jury_for(recording, Judge(choose_device("auto"))))
         if finding.state == "no fit" and not published:
             return self.problem(
                 f"{recording.name}: its events do not fit its frames: {finding.reason}."
@@ -139,29 +137,18 @@ class Report:
             return self.say(
                 f"  The fit cannot be confirmed: {finding.reason}. Look at the picture."
             )
-        if clear:
-            how = advice(recording, finding) or " `evdeblur calibrate` mends that."
-            self.problem(f"{recording.name}: {'; '.join(clear)}.{how}")
+        found, given = "; ".join(faults(recording, finding.recording).values()), finding.given_gain
+        if found and finding.gain >= given + CLEAR and not published:
+            how = advice(recording, finding.recording) or " `evdeblur calibrate` mends that."
+            self.problem(f"{recording.name}: {found}.{how}")
         else:
-            self.say(
-                f"  Polarity, axes and clock fit the frames (agreement {finding.agreement:.2f})."
-            )
-        measured = (
-            [f"a delay of {finding.delay:+.1%} of an exposure"] if finding.delay is not None else []
+            fit = f"Measured: {found}" if found else "Polarity, axes and clock fit the frames"
+            mended = f", or {finding.gain:.1f} if that is mended" * bool(found)
+            self.say(f"  {fit}. Deblurring should gain {given:.1f} dB{mended}.")
+        before, after = (
+            applied_to(r).calibration.hot_pixels for r in (recording, finding.recording)
         )
-        measured += (
-            ["a shift of ({:+.2f}, {:+.2f}) px".format(*finding.shift)] if finding.shift else []
-        )
-        if finding.disparity:
-            measured.append(
-                "a stereo pair, with disparities of {:.0f} to {:.0f} px".format(*finding.disparity)
-            )
-        hot = len(finding.calibration.hot_pixels) - len(
-            applied_to(recording).calibration.hot_pixels
-        )
-        if measured := measured + [f"{hot} hot pixel(s)"] * (hot > 0):
-            self.say(f"  Measured: {'; '.join(measured)}.")
-        return None
+        return self.say(f"  {len(after) - len(before)} hot pixel(s).") if after != before else None
 
     def conclusion(self) -> str:
         if self.problems:

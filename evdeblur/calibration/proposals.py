@@ -1,0 +1,94 @@
+"""Calibrations that a fit of events to frames suggests, from the plainest to the freest."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evdeblur.data.corrections import applied_to
+from evdeblur.data.io.images import Array
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.geometry import shift
+
+from . import views
+from .estimator import SAMPLES, SURE, Found, Search, clock_of, free_times
+from .evidence import Fit
+from .refining import AFFINE, SHIFT, refine
+
+SAME = 0.25  # sensor pixels within which two views count as one
+
+
+def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
+    """Keys of `Calibration`. Each view comes with the clock and exposure that suit it best."""
+    recording, evidence, best = search.recording, found.evidence, found.fit
+    size, times, tried = recording.size, free_times(evidence), list[Array]()
+    plain = min(
+        [search.view, *views.plain_views(search.sensor, size)],
+        key=lambda view: views.displacement(view, best.matrix, size).std(0).sum(),
+    )
+
+    def keys(matrix: Array, delay: float, length: float) -> dict[str, Any]:
+        scale, offset, _ = clock_of(evidence.recording, delay)
+        changes: dict[str, Any] = {"time_scale": scale, "time_offset": offset}
+        if not np.array_equal(matrix, search.view):
+            rows = matrix / matrix[2, 2]
+            changes["homography"] = [[float(f"{v:.8g}") + 0 for v in row] for row in rows]
+        if not recording.has_exposure_lengths:
+            from_bursts = applied_to(evidence.recording).calibration.exposure
+            changes["exposure"] = float(f"{from_bursts or length * evidence.pace * scale:.4g}")
+        elif length:
+            changes |= lengthened(recording, 1 + length * evidence.pace / (end - start))
+        return changes
+
+    start, end = evidence.recording.exposures[evidence.samples[0].index]
+    ladder = [search.view]
+    if recording.rectify is None:
+        moved = shift(*views.displacement(plain, best.matrix, size).mean(0)) @ plain
+        moved = refine(evidence, replace(best, matrix=moved), SHIFT, times).matrix
+        affine = replace(best, matrix=views.nearest_affine(best.matrix, size))
+        # A shift by whole pixels needs no resampling, which softens.
+        whole = [moved.round() + 0] * np.allclose(moved[:, :2], moved[:, :2].round())
+        ladder += [
+            plain,
+            *whole,
+            moved,
+            refine(evidence, affine, AFFINE, times).matrix,
+            best.matrix,
+        ]
+    for view in ladder:
+        if all(
+            views.distance(view, other, size) > SAME * views.pixel_size(view) for other in tried
+        ):
+            tried.append(view)
+            near = views.distance(view, best.matrix, size) < 2 * views.pixel_size(view)
+            fit = refine(evidence, replace(best, matrix=view), (), times if near else ())
+            yield keys(view, fit.delay, fit.length)
+    if recording.has_exposure_lengths and not evidence.cut:
+        view = next((v for v in tried if views.distance(v, best.matrix, size) < 1.5), tried[0])
+        fit = refine(evidence, replace(best, matrix=view), (), {"delay", "length"})
+        if abs(fit.length) > 0.05:
+            yield keys(view, fit.delay, fit.length)
+    if found.agreement < SURE or views.distance(plain, best.matrix, size) > 1:
+        yield keys(ladder[:2][-1], best.delay, best.length) | {"stereo": True}
+
+
+def lengthened(recording: Recording, factor: float) -> dict[str, Any]:
+    """Stated exposures keep their proportions."""
+    now = applied_to(recording).calibration
+    key = "exposure" if now.exposure else "exposure_scale"
+    return {key: float(f"{getattr(now, key) * factor:.3g}")}
+
+
+def retimed(search: Search) -> dict[str, Any]:
+    """Only the clock, and exposures that are not stated; nothing if they fit as they are."""
+    recording = search.recording
+    if (evidence := search.on_clock(clock_of(recording, 0), SAMPLES)) is None or evidence.cut:
+        return {}
+    now, (start, end) = applied_to(recording).calibration, recording.exposures[0]
+    fit = Fit(search.view, contrast=0.05)
+    fit = refine(evidence, fit, (), {"delay", "length"} if now.exposure else {"delay"})
+    if abs(fit.delay) < 0.02 and abs(fit.length) < 0.05:
+        return {}
+    factor = 1 + fit.length * evidence.pace / (end - start)
+    return {"time_offset": clock_of(recording, fit.delay).offset, **lengthened(recording, factor)}

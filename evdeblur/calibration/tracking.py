@@ -1,0 +1,90 @@
+"""Following a calibration along a recording: a stretch that does badly is calibrated anew."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from evdeblur.data.corrections import Calibration, applied_to, correct, onwards
+from evdeblur.data.recording import Recording
+
+from .choosing import USEFUL, Chooser
+from .critic import Judge, Verdict
+from .estimator import Search
+from .frames import Frames
+from .jury import Jury
+from .proposals import retimed
+from .survey import survey
+
+BLURRED = 10**-3.8  # the squared error of a frame at 38 dB; a sharper one is not worth a search
+DROP = 4.0  # dB below the recent gains, at which a frame does badly
+LONGEST_WAIT = 32  # frames
+STRETCH = 2  # frames on which a new calibration is judged
+DOUBT = 1.5  # more than for a whole recording, since it is asked many times
+
+
+@dataclass
+class Schedule:
+    """Each time that a look finds nothing, the next comes twice as late."""
+
+    due: int = 0
+    wait: int = 1
+
+    def looked(self, index: int, found: bool) -> None:
+        self.wait = 1 if found else min(2 * self.wait, LONGEST_WAIT)
+        self.due = index + self.wait
+
+
+class Tracker:
+    def __init__(self, given: Recording, first: Recording, judge: Judge, stereo: bool) -> None:
+        """`first` is `given` under the calibration that suits most of it."""
+        self.current, self.judge, self.stereo = first, judge, stereo
+        adapted = replace(given, event_weight=first.event_weight, flicker=first.flicker)
+        self.known = [
+            first,
+            *[adapted] * (given.has_exposure_lengths and given.stereo == first.stereo),
+        ]
+        self.keep = applied_to(given).given | {"stereo"}
+        self.searches, self.probes, self.usual = Schedule(), Schedule(), 0.0
+
+    def review(self, index: int, verdict: Verdict) -> bool:
+        """Whether `current` has changed, so that this frame should be deblurred again."""
+        if verdict.blur < BLURRED:
+            return False
+        bad = verdict.gain < max(USEFUL, self.usual - DROP)
+        self.usual += (verdict.gain - self.usual) / 4
+        if not bad:
+            self.searches = Schedule(wait=max(self.searches.wait // 2, 1))
+        schedule = self.searches if bad and index >= self.searches.due else self.probes
+        if index < schedule.due:
+            return False
+        before = self.current
+        self.current = self._recalibrated(index, near=schedule is self.probes)
+        changed = self.current is not before
+        for each in [self.probes, self.searches] if changed else [schedule]:
+            each.looked(index, changed)
+        return changed
+
+    def _recalibrated(self, index: int, near: bool) -> Recording:
+        now, stretch = self.current, range(index, min(index + STRETCH, len(self.current)))
+        assert now.events is not None
+        jury = Jury(now, self.judge, stretch, 4, self.stereo)
+        chooser, rest = Chooser(jury, now, self.keep, DOUBT), onwards(now, min(index, len(now) - 2))
+        search = Search(rest, now.sensor_size() or survey(now.events).sensor, Frames(rest), STRETCH)
+        if not near:
+            return jury.simplest([now, chooser.best(search, self.known)[0]], DOUBT)
+        if keys := retimed(search):  # a quick look, for what changes slowly
+            return jury.simplest([now, chooser.adapted(chooser.but(now, **keys))], 0.5)
+        return now
+
+    def state(self) -> dict[str, Any]:
+        """As JSON, so that an interrupted run goes on exactly as an unbroken one would."""
+        return {
+            "calibration": applied_to(self.current).calibration.changes(),
+            "sensor": {"event_weight": self.current.event_weight, "flicker": self.current.flicker},
+            "schedules": [asdict(self.searches), asdict(self.probes)],
+            "usual": self.usual,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        corrected = correct(self.current, Calibration(**state["calibration"]))
+        self.current, self.usual = replace(corrected, **state["sensor"]), state["usual"]
+        self.searches, self.probes = (Schedule(**values) for values in state["schedules"])

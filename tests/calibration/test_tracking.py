@@ -1,0 +1,141 @@
+"""Faults in a part of a recording: they are mended there, or those frames stay as they came."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import load_image, make_rig, write_plain
+from rigs import EXPOSURE, deblurred, scores
+
+import evdeblur
+from evdeblur.data.events.arrays import Events
+
+FRAMES = 14
+
+
+@pytest.fixture(scope="module")
+def rig():
+    return make_rig(2, (64, 96), FRAMES, blur=(5, 8), swing=1)
+
+
+@pytest.fixture(scope="module")
+def sound(rig):
+    return deblurred(rig)[0]
+
+
+def from_frame(clip, index, change):
+    later = clip.events.t > clip.exposures[index][0] - EXPOSURE // 8
+    return clip._replace(events=Events.join([clip.events[~later], change(clip.events[later])]))
+
+
+def dropped_frame(clip):
+    blurry, sharp = ([*items[:9], *items[10:]] for items in (clip.blurry, clip.sharp))
+    return clip._replace(blurry=blurry, sharp=sharp, exposures=clip.exposures[:-1])
+
+
+def bumped_camera(clip):
+    return from_frame(clip, 6, lambda e: replace(e, x=e.x - 3)[e.x >= 3])
+
+
+def clock_jump(clip):
+    return from_frame(clip, 8, lambda e: replace(e, t=e.t + 200_000))
+
+
+def clock_drift(clip):
+    t = clip.events.t
+    return clip._replace(events=replace(clip.events, t=t + (t - t[0]) // 60))
+
+
+@pytest.mark.parametrize("fault", [dropped_frame, bumped_camera, clock_jump, clock_drift])
+def test_a_stretch_is_calibrated_anew(fault, rig, sound):
+    found = deblurred(clip := fault(rig))[0]
+    assert (found > scores(clip.blurry, clip) - 1).all()
+    assert found.mean() > sound.mean() - 1.5
+
+
+@pytest.mark.parametrize("method", [[], ["--method", "edi"], ["--checkpoint", "stednet-small"]])
+def test_frames_with_another_scenes_events_are_kept_blurry(method, rig, cli):
+    other = make_rig(3, (64, 96), 6, blur=(8, 12)).events
+    clip = rig._replace(blurry=rig.blurry[:6], exposures=rig.exposures[:6])
+    clip = from_frame(clip, 4, lambda e: other[other.t >= e.t[0]])
+    assert "2 frame(s) kept blurry" in cli(
+        "deblur", write_plain(Path("a"), clip), "-o", "out", *method
+    )
+    frames = json.loads(Path("out/deblur.json").read_text())["frames"]
+    assert [frame["kept_blurry"] for frame in frames] == [False] * 4 + [True] * 2
+    assert frames[1]["expected_gain"] > 1 > frames[5]["expected_gain"]
+    assert (load_image(Path("out/000005.png")) == clip.blurry[5]).all()
+
+
+def test_weights_that_do_harm_are_found_out_and_better_ones_are_not(rig):
+    clip = rig._replace(blurry=rig.blurry[:2], sharp=rig.sharp[:2], exposures=rig.exposures[:2])
+
+    class Scaled(torch.nn.Module):
+        """It goes this share of the way from each blurry frame to the truth."""
+
+        def __init__(self, share):
+            super().__init__()
+            self.share, self.truths = share, [sharp[3] for sharp in clip.sharp]
+
+        def forward(self, frames, events):
+            truth = torch.tensor(self.truths.pop(0) / 255).float().permute(2, 0, 1)
+            return {"frames": frames + self.share * (truth - frames)}
+
+    for share, harms in [(-0.5, True), (0.5, False), (1, False), (3, True)]:
+        found, said = deblurred(clip, Scaled(share), config="cmta/small")
+        assert ("kept blurry" in said) == harms
+        assert (found >= scores(clip.blurry, clip)).all()
+
+
+def test_a_run_that_is_stopped_at_random_goes_on_to_the_same_bytes(rig, cli, monkeypatch):
+    from evdeblur.cli import main
+
+    clip = rig._replace(blurry=rig.blurry[:9], exposures=rig.exposures[:9])
+    command = ["deblur", str(write_plain(Path("a"), bumped_camera(clip))), "--video", "-o"]
+    assert "Calibrated anew" in cli(*command, "whole")
+    stops = list(np.random.default_rng(0).integers(5, 9, 4))
+
+    def fsync(_):  # each file is flushed just before it gets its name
+        stops[0] -= 1
+        if not stops[0]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("os.fsync", fsync)
+    while main([*command, "broken"]):
+        stops.pop(0)
+    assert len(stops) < 3
+    whole, broken = (
+        {p.name: p.read_bytes() for p in Path(f).iterdir()} for f in ("whole", "broken")
+    )
+    assert whole == broken
+
+
+def test_live_input_gives_what_the_whole_recording_does(rig):
+    clip = rig._replace(blurry=rig.blurry[:7], exposures=rig.exposures[:7])
+    e, expected = (
+        clip.events,
+        list(
+            evdeblur.deblur(
+                clip.blurry, events=clip.events, exposures=clip.exposures, calibrate=False
+            )
+        ),
+    )
+    Path("rig.yaml").write_text("time_offset: -9000\nflip_polarity: true")
+    late = Events(e.t + 9000, e.x, e.y, -e.p)
+    for events, options in [(e, {}), (late, {"calibration": "rig.yaml"})]:
+        camera, found, since = evdeblur.Deblurrer(**options), [], 0
+        for k, (frame, (start, end)) in enumerate(zip(clip.blurry, clip.exposures, strict=True)):
+            until = end + 9000 * (k == 6)
+            found += camera.push(
+                frame, events[(events.t > since) & (events.t <= until)], (start, end)
+            )
+            since = until
+            assert len(camera._held) <= 7 and len(camera._events) < len(e) / 4
+        assert len(found) >= 4
+        assert abs(np.array(found + camera.flush(), int) - expected).max() <= 1
+    camera.push(frame, e, clip.exposures[1])
+    with pytest.raises(evdeblur.UserError, match="starts before"):
+        camera.push(frame, e, clip.exposures[0])

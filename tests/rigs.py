@@ -1,0 +1,98 @@
+"""Random rigs whose true clock and view are known. Each kind gives the recording as it is saved,
+and the corrections that make it right."""
+
+import warnings
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from helpers import EPOCH, make_rig, psnr
+
+import evdeblur
+from evdeblur.data.events.arrays import Events
+from evdeblur.data.events.views import Flips
+
+SIZE = (96, 128)
+EXPOSURE = 48_000
+SENSOR = {"threshold": (0.15, 0.35), "noise": 0.2, "frame_noise": 0.01, "imperfect": 0.5}
+
+
+def delayed(clip, late):
+    return clip._replace(events=replace(clip.events, t=clip.events.t + late))
+
+
+def aligned(seed, rng, frames=None):
+    frames = frames or (1, 2, 4, 20)[seed % 4]
+    size = (48, 64) if frames > 4 else rng.integers([40, 48], [100, 130]).tolist()
+    sensor = SENSOR | {"threshold": (0.1, 0.7), "blur": (3, 16), "grey": 0.3, "swing": 0.4}
+    return make_rig(seed, tuple(size), frames, **sensor), {}
+
+
+def beam_splitter(seed, rng):
+    """Any orientation, size, shift, slight homography, clock and polarity."""
+    scale = rng.choice([1, 1, 0.75, 1.5, 2])
+    sensor = tuple(round(side / scale) for side in SIZE)
+    flips = Flips(*rng.random(3) < [0.4, 0.3, 0.2])
+    matrix = np.diag([scale, scale, 1.0])
+    matrix[:2, 2] = (scale - 1) / 2
+    if kind := rng.integers(3):
+        matrix[:2, 2] += rng.uniform(-6, 6, 2)
+    if kind == 2:
+        angle, (x, y) = rng.uniform(-0.06, 0.06), np.array(SIZE[::-1]) / 2
+        turn = rng.uniform(0.93, 1.07) * np.array([[1, -angle], [angle, 1]])
+        change = np.block([[turn, np.zeros((2, 1))], [rng.uniform(-2e-4, 2e-4, (1, 2)), 1]])
+        centre = np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
+        matrix = centre @ change @ np.linalg.inv(centre) @ matrix
+    matrix = matrix @ np.linalg.inv(flips.matrix(sensor))
+    clip = make_rig(seed, SIZE, 5, flips.size(sensor), matrix, grey=seed % 2, **SENSOR)
+    late = round(rng.uniform(-0.6, 0.6) * EXPOSURE) + rng.choice([0, 0, -EPOCH, 10**9])
+    unit, flipped = rng.choice([1, 1, 1e6]), bool(rng.random() < 0.3)
+    e = clip.events
+    events = Events.of((e.t + late) / unit, e.x, e.y, -e.p if flipped else e.p)
+    clock = {"time_scale": unit, "time_offset": -int(late)}
+    return clip._replace(events=events), {"homography": matrix, "flip_polarity": flipped, **clock}
+
+
+def turned_sensor(seed, rng):
+    """Fewer, larger pixels than the frames have, turned by up to 3°."""
+    scale, size = rng.uniform(1.1, 1.8), (128, 176)
+    sensor = tuple(round(side / scale) for side in size)
+    centre, angle = (np.array(sensor[::-1]) - 1) / 2, rng.choice([-1, 1]) * rng.uniform(0.5, 3)
+    matrix = np.vstack([cv2.getRotationMatrix2D(centre.tolist(), angle, scale), [0, 0, 1]])
+    matrix[:2, 2] += (np.array(size[::-1]) - 1) / 2 - centre + rng.uniform(-3, 3, 2)
+    return make_rig(seed, size, 6, sensor, matrix, **SENSOR), {"homography": matrix}
+
+
+def still_camera(seed, rng):
+    """Small things fly past, and the events are late."""
+    late = round(rng.uniform(0.08, 0.5) * EXPOSURE)
+    return delayed(make_rig(seed, (128, 176), 6, objects=1, **SENSOR), late), {"time_offset": -late}
+
+
+KINDS = {kind.__name__: kind for kind in (aligned, beam_splitter, turned_sensor, still_camera)}
+
+
+def scores(frames, clip):
+    """Without a border, which a moved sensor does not see; and up to 45 dB."""
+    pairs = zip(frames, clip.sharp, strict=True)
+    cut = np.s_[10:-10, 10:-10]
+    return np.array([min(psnr(f.squeeze()[cut], s[3].squeeze()[cut]), 45) for f, s in pairs])
+
+
+def deblurred(clip, *arguments, **options):
+    """Each frame's score, and what was said."""
+    with warnings.catch_warnings(record=True, action="always") as said:
+        given = {"events": clip.events, "exposures": clip.exposures} | options
+        frames = list(evdeblur.deblur(clip.blurry, *arguments, **given))
+    return scores(frames, clip), " ".join(str(warning.message) for warning in said)
+
+
+def outcome(kind, seed, **more):
+    """The scores of the input, of being told the truth, and of calibrating (NaN if refused)."""
+    clip, truth = KINDS[kind](seed, np.random.default_rng(seed), **more)
+    told = deblurred(clip, calibrate=False, allow_misfit=True, **truth)[0].mean()
+    try:
+        found, said = deblurred(clip)
+    except evdeblur.UserError as error:
+        found, said = np.nan, str(error)
+    return scores(clip.blurry, clip).mean(), told, np.mean(found), said
