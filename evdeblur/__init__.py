@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         calibrate,
         dataset,
         deblur,
+        frames_at,
         load_encoding,
         load_model,
         open_recording,
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
-    "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "load_encoding",
-    "load_model", "open_recording", "score",
+    "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "frames_at",
+    "load_encoding", "load_model", "open_recording", "score",
 ]  # fmt: skip
 
 

@@ -31,6 +31,7 @@ from .evaluation.images import as_arrays, pairs_of
 from .evaluation.scorer import CPU, Scorer
 from .evaluation.settings import TestSettings
 from .inference.deblurring import calibrate, deblur
+from .inference.frames_at import frames_at
 from .inference.live import Deblurrer
 from .models.building import Traits, create_model
 from .models.checkpoints import Trust, encoding_of, open_weights
@@ -38,8 +39,8 @@ from .training.caching import use_cache
 from .training.plan import training_clips
 
 __all__ = [
-    "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "load_encoding",
-    "load_model", "open_recording", "score",
+    "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "frames_at",
+    "load_encoding", "load_model", "open_recording", "score",
 ]  # fmt: skip
 
 

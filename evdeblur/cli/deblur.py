@@ -41,6 +41,9 @@ def declare(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="write a stereo model's disparity (default)",
     )
+    when = parser.add_mutually_exclusive_group().add_argument
+    when("--slow", type=positive, metavar="N", help="also write N frames for each frame period")
+    when("--at", type=path, metavar="FILE", help="the same at these times, on the frames' clock")
     add("--video", action="store_true", help="also write before-after.mp4")
     add("--fps", type=float, help="the video's rate (default: the recording's own)")
     add(
@@ -106,13 +109,16 @@ def run(options: Namespace) -> None:
 def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     from evdeblur.data import UserError, open_recording
     from evdeblur.data.corrections import applied_to
+    from evdeblur.data.formats.time_table import read_times
     from evdeblur.inference.deblurring import kept_notice
     from evdeblur.inference.film import frame_rate
     from evdeblur.inference.output import OutputFolder, refuse_writing_into
     from evdeblur.inference.request import Request
+    from evdeblur.inference.slow_motion import SlowMotion, notices_of
 
     request = Request(**{field.name: getattr(options, field.name) for field in fields(Request)})
     refuse_writing_into(folder, source, [options.frames, options.events])
+    wanted = read_times(options.at) if options.at else options.slow
     notices: list[str] = []
 
     def say(notice: str) -> None:
@@ -125,9 +131,12 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         raise UserError(f"{job.name} gives no --sequence; stednet-small does.")
     if options.disparity and not traits.stereo:
         raise UserError(f"{job.name} gives no --disparity; stednet-small does.")
-    sequence = traits.output_frames * options.sequence
+    slow = SlowMotion(job, wanted) if wanted else None
+    if slow and not len(slow.times):
+        raise UserError(f"All {slow.stereo_notice}.")
+    sequence = traits.output_frames * bool(options.sequence or (slow and slow.stereo))
     fps = (
-        (options.fps or min(frame_rate(recording) * (sequence or 1), 1000))
+        (options.fps or min(frame_rate(recording) * (1 if slow else sequence or 1), 1000))
         if options.video
         else None
     )
@@ -148,10 +157,16 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     if Path(job.name).is_file():
         sources["checkpoint"] = Path(job.name)
     output = OutputFolder(
-        folder, job, sequence, traits.stereo and options.disparity is not False, fps
+        folder, job, sequence, traits.stereo and options.disparity is not False, fps, slow
     )
     kept = output.write(sources | {"recording": source}, report, options.overwrite)
     video = f", and a video at {fps:.3g} frames a second" if fps else ""
     print(f"{job.name}: {len(recording) - len(kept)} sharp frame(s) in {folder}{video}")
     if kept:
         print(f"{kept_notice(kept)}.")
+    if slow:
+        print(f"Slow motion: {len(slow.times)} frame(s) in {folder / 'slow'}")
+        if slow.left_out:
+            print(f"Another {slow.stereo_notice}.")
+        for notice in notices_of(output.noted):
+            print(f"{notice}. times.csv names them.")

@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from evdeblur.calibration.critic import Verdict
+from evdeblur.calibration.tracking import BLURRED
 from evdeblur.calibration.verdicts import for_the_rig
 from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.io.files import some
@@ -32,6 +33,7 @@ class Deblurred:
     disparity: Array | None
     expected_gain: float | None  # dB, by the critic; None for stored grids
     kept_blurry: bool  # deblurring would have harmed it, so `frames` are the blurry one
+    misfit: bool = False  # that is not because it was sharp already
     state: dict[str, Any] | None = None  # from which `results` can go on after this frame
 
     @property
@@ -141,6 +143,7 @@ def finished(
         None if prediction.disparity is None else prediction.disparity.numpy(),
         round(verdict.gain, 2) if verdict else None,
         kept,
+        bool(kept and verdict and verdict.blur >= BLURRED),
     )
 
 

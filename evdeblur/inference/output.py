@@ -1,8 +1,10 @@
 """The folder that `evdeblur deblur` writes."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from tqdm import tqdm
 
 from evdeblur.data.errors import UserError, reading, refuse_newer
 from evdeblur.data.formats.layouts import INPUT_FOLDERS, is_container, is_recording
+from evdeblur.data.formats.time_table import TIMES
 from evdeblur.data.io.files import some, write_whole
 from evdeblur.data.io.images import Image, read_image, write_disparity, write_image
 from evdeblur.data.io.outputs import Output, stamp, written_by_release
@@ -20,6 +23,7 @@ from evdeblur.runtime.overlap import overlapped
 from .deblurring import Deblurred, results
 from .film import Film
 from .request import Job
+from .slow_motion import SlowMotion
 
 FORMAT_VERSION = 2  # in 1, "frames" was their number
 REPORT = "deblur.json"
@@ -39,7 +43,8 @@ def refuse_writing_into(output: Path, recording: Path, others: list[Path | None]
         *(p for p in home.glob("*") if p.name.lower() in INPUT_FOLDERS),
     ]
     clash = any(
-        p.is_dir() and p.resolve() in (target, target / "disparity", target / "sequence")
+        p.is_dir()
+        and p.resolve() in (target, target / "disparity", target / "sequence", target / "slow")
         for p in inputs
     )
     # A camera's file with frames of its own takes nothing from the folders beside it.
@@ -64,10 +69,18 @@ def read_report(folder: Path) -> dict[str, Any]:
 
 class OutputFolder:
     def __init__(
-        self, path: Path, job: Job, sequence: int, disparity: bool, fps: float | None
+        self,
+        path: Path,
+        job: Job,
+        sequence: int,
+        disparity: bool,
+        fps: float | None,
+        slow: SlowMotion | None,
     ) -> None:
         """`sequence` frames of each exposure go into sequence/; `fps` asks for a video."""
         self.path, self.job, self.recording, self.fps = path, job, job.recording, fps
+        self.slow, self.noted = slow, Counter[str]()
+        self.instants = [f"slow/{k:06d}.png" for k in range(len(slow.times) if slow else 0)]
         self.sequence = [f"sequence/{k}/" for k in range(sequence)]
         self.folders = ["", *self.sequence, *["disparity/"] * disparity]
 
@@ -76,7 +89,12 @@ class OutputFolder:
 
         `sources` are the files and folders that it reads, by the options that name them.
         """
-        names = [REPORT, *[VIDEO] * bool(self.fps)]
+        names = [
+            REPORT,
+            *[VIDEO] * bool(self.fps),
+            *[f"slow/{TIMES}"] * bool(self.slow),
+            *self.instants,
+        ]
         names += [file for name in self.recording.names for file in self._files(name)]
         source = sources["recording"]
         inputs = [p for s in sources.values() for p in (sorted(s.iterdir()) if s.is_dir() else [s])]
@@ -92,12 +110,20 @@ class OutputFolder:
             frames, stretches = list[dict[str, Any]](), list[dict[str, Any]]()
             for entry in self._entries(output.resumes):
                 state = entry.pop("state")
+                del entry["misfit"]
                 rig = {"calibration": state["calibration"], **state["sensor"]}
                 if not (stretches and stretches[-1].items() >= rig.items()):
                     stretches.append({"from": entry["name"], **rig})
                 frames.append(entry)
+            shown = [
+                (k, f"{folder}{name}.png")
+                for k, name in enumerate(self.recording.names)
+                for folder in self.sequence or [""]
+            ]
+            if self.slow:
+                shown = self._write_instants(self.slow)
             if self.fps:
-                self._film(self.fps)
+                self._film(self.fps, shown)
             self._report(report | {"stretches": stretches, "frames": frames}, complete=True)
             (self.path / PROGRESS).unlink()
         if len(stretches) > 1:
@@ -142,22 +168,47 @@ class OutputFolder:
             "name": result.name,
             "expected_gain": result.expected_gain,
             "kept_blurry": result.kept_blurry,
+            "misfit": result.misfit,
             "state": result.state,
         }
 
-    def _film(self, fps: float) -> None:
+    def _written(self) -> Iterator[Deblurred]:
+        """The results again, from their files."""
+        with (self.path / PROGRESS).open() as progress:
+            for index, entry in enumerate(map(json.loads, progress)):
+                self.job.tracker.restore(entry["state"])
+                recording, name = self.job.tracker.current, entry["name"]
+                frames = [self._read(f"{folder}{name}.png") for folder in self.sequence or [""]]
+                verdict = entry["expected_gain"], entry["kept_blurry"], entry["misfit"]
+                yield Deblurred(index, recording, recording.frame(index), frames, None, *verdict)
+
+    def _write_instants(self, slow: SlowMotion) -> list[tuple[int, str]]:
+        """Returns each one's nearest blurry frame, and its file."""
+        rows, shown = [""] * len(self.instants), [(0, "")] * len(self.instants)
+        instants = slow.instants(self._written())
+        for instant in tqdm(instants, "Slow motion", len(rows), unit="frame", delay=1):
+            k = instant.number
+            if not (path := self.path / self.instants[k]).exists():
+                write_image(path, self._storable(instant.paint()))
+            time = np.format_float_positional(slow.times[k], trim="-")
+            rows[k] = (
+                f"{path.name},{time},{'between' if instant.between else 'inside'},{instant.note}\n"
+            )
+            shown[k] = instant.nearest.index, self.instants[k]
+            self.noted[instant.note] += 1
+        write_whole(self.path / "slow" / TIMES, "file,time,exposure,note\n" + "".join(rows))
+        return shown
+
+    def _film(self, fps: float, shown: list[tuple[int, str]]) -> None:
         """From the written frames, since a video cannot be continued."""
+        blurry = lru_cache(1)(self.recording.frame)
         with closing(Film(self.path / VIDEO, fps)) as film:
-            for index, name in enumerate(
-                tqdm(self.recording.names, "Filming", unit="frame", delay=1)
-            ):
-                blurry = self.recording.frame(index)
-                for folder in self.sequence or [""]:
-                    film.add(
-                        blurry,
-                        read_image(self.path / folder / f"{name}.png") / np.float32(self._white()),
-                    )
+            for index, file in tqdm(shown, "Filming", unit="frame", delay=1):
+                film.add(blurry(index), self._read(file))
             film.finish()
+
+    def _read(self, file: str) -> Image:
+        return read_image(self.path / file) / np.float32(self._white())
 
     def _report(self, report: dict[str, Any], complete: bool) -> None:
         stored = {

@@ -1,1 +1,1 @@
-"""Slow motion: a sharp frame at any instant, from deblurred frames and the events between them."""
+"""For slow motion: which instants to make, and what the interpolator is given and learns from."""

@@ -1,9 +1,9 @@
 """From a stream of deblurred frames to frames at any instants. It holds two frames at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,21 +12,19 @@ import torch
 from evdeblur.baselines.edi import EDI
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.events.views import Window
-from evdeblur.data.io.images import Array, Image, to_float, to_grey
-from evdeblur.data.recording import Recording, pace_of
+from evdeblur.data.io.images import Image, to_float, to_grey
+from evdeblur.data.recording import pace_of
 from evdeblur.data.sampling.inputs import image_tensor
 from evdeblur.data.simulation.blur import morph
-from evdeblur.inference.method import Method
-from evdeblur.inference.network import Network
-from evdeblur.inference.tiling import tiles
+from evdeblur.interpolation.candidates import NEARBY, Keyframe, Stretch
+from evdeblur.interpolation.timeline import Timeline, on_events_clock
 from evdeblur.models.checkpoints import bundled_model
 from evdeblur.runtime.devices import true_float32
 
-from .candidates import NEARBY, Keyframe, Stretch
-from .timeline import Timeline, on_events_clock
-
-if TYPE_CHECKING:
-    from evdeblur.inference.deblurring import Deblurred
+from .deblurring import Deblurred
+from .network import Network
+from .request import Job
+from .tiling import tiles
 
 Painter = Callable[[float], Image]
 """Gives the frame at a time on the frames' clock."""
@@ -40,27 +38,33 @@ SURELY = 50  # events that a silence must lack before it counts as a loss
 @dataclass(frozen=True)
 class Instant:
     number: int  # its place among the times
-    blurry: Image  # of the nearest exposure
-    note: str  # why the events could not give it, if so
-    paint: Callable[[], Image]  # like a deblurred frame; call it before taking the next instant
+    nearest: Deblurred
+    between: bool  # it lies in no exposure
+    note: str  # why it may be worse than the others
+    paint: Callable[[], Image]  # gives an image like a deblurred frame
 
 
 class SlowMotion:
-    def __init__(self, recording: Recording, method: Method, timeline: Timeline) -> None:
-        self.method, self.timeline = method, timeline
-        self.stereo = recording.stereo or method.traits.stereo
+    def __init__(self, job: Job, wanted: int | Iterable[float]) -> None:
+        """`wanted` is a count for each frame period, or times. Those that cannot be made, between
+        the exposures of a stereo pair, are `left_out`."""
+        self.method, self.timeline = job.method, Timeline(job.recording)
+        self.stereo = job.recording.stereo or job.method.traits.stereo
         if not self.stereo:
-            recording.exposure_events(0)  # refuses stored grids
+            job.recording.exposure_events(0)  # refuses stored grids
+        timeline = self.timeline
+        times = timeline.evenly(wanted) if isinstance(wanted, int) else timeline.checked(wanted)
+        self.times = times[timeline.exposed(times)] if self.stereo else times
+        self.left_out = len(times) - len(self.times)
+        self.stereo_notice = (
+            f"{self.left_out} instant(s) lie between exposures, where a stereo pair gives no frame"
+        )
 
-    def needed(self, times: Array) -> list[int]:
-        """The frames that must be deblurred for these times."""
-        return sorted({k for time in times for k in self.timeline.neighbours(time)})
-
-    def instants(self, times: Array, results: Iterable["Deblurred"]) -> Iterator[Instant]:
-        """In time order. `results` holds at least the `needed` frames, and is used up."""
-        stream, held, interval = iter(results), dict[int, "Deblurred"](), None
-        for number in np.argsort(times, kind="stable").tolist():
-            time = float(times[number])
+    def instants(self, results: Iterable[Deblurred]) -> Iterator[Instant]:
+        """In time order. `results` start at or before the earliest time's frames."""
+        stream, held, interval = iter(results), dict[int, Deblurred](), None
+        for number in np.argsort(self.times, kind="stable").tolist():
+            time = float(self.times[number])
             wanted = self.timeline.neighbours(time)
             if interval is None or interval.indices != wanted:
                 held = {k: result for k, result in held.items() if k >= wanted[0]}
@@ -69,13 +73,11 @@ class SlowMotion:
                         held[result.index] = result
                 interval = _Interval(self, [held[k] for k in wanted])
             yield interval.instant(number, time)
-        for _ in stream:
-            pass
 
-    def painter(self, results: list["Deblurred"]) -> Painter:
+    def painter(self, results: list[Deblurred]) -> Painter:
         """For one frame's exposure, or for all from one frame's middle to the next one's."""
         first, timeline = results[0], self.timeline
-        if first.kept_blurry:
+        if first.misfit:
             return lambda _: first.sharp
         if self.stereo:
             return _through(first.frames, timeline.starts[first.index], timeline.ends[first.index])
@@ -107,12 +109,12 @@ class SlowMotion:
 class _Interval:
     """Where events do not join two frames, each gives its own exposure, and flow fills the gap."""
 
-    def __init__(self, slow: SlowMotion, results: list["Deblurred"]) -> None:
+    def __init__(self, slow: SlowMotion, results: list[Deblurred]) -> None:
         self.slow, self.results, self.indices = slow, results, [r.index for r in results]
         first, last = results[0], results[-1]
         self.gap = slow.timeline.ends[first.index], slow.timeline.starts[last.index]
         self.fault = ""
-        if first.kept_blurry or last.kept_blurry:
+        if first.misfit or last.misfit:
             self.fault = KEPT_BLURRY
         elif applied_to(first.recording).calibration != applied_to(last.recording).calibration:
             self.fault = RECALIBRATED
@@ -122,7 +124,7 @@ class _Interval:
     def instant(self, number: int, time: float) -> Instant:
         slack, (end, start) = self.slow.timeline.slack, self.gap
         side = int(len(self.results) > 1 and time > end + (start - end) / 2)
-        near, between = self.results[side], end + slack < time < start - slack
+        near, between = self.results[side], bool(end + slack < time < start - slack)
 
         def paint() -> Image:
             if self.slow.timeline.is_middle(near.index, time):
@@ -133,7 +135,8 @@ class _Interval:
                 return self._across(float((time - end) / (start - end)))
             return _like(near.sharp, self._apart[side](time))
 
-        return Instant(number, near.blurry, self.fault * (between or near.kept_blurry), paint)
+        note = self.fault * between or KEPT_BLURRY * near.kept_blurry
+        return Instant(number, near, between, note, paint)
 
     @cached_property
     def _joined(self) -> Painter:
@@ -149,7 +152,7 @@ class _Interval:
         return morph(*(_like(result.sharp, paint(time)) for result, paint, time in ends))
 
 
-def lacks_events(first: "Deblurred", second: "Deblurred") -> bool:
+def lacks_events(first: Deblurred, second: Deblurred) -> bool:
     """Whether the picture changes while the sensor falls silent between two exposures."""
     exposures = [first.recording.exposures[result.index] for result in (first, second)]
     spans = [*exposures, (exposures[0][1], exposures[1][0])]
@@ -214,3 +217,12 @@ def _like(sharp: Image, image: Image) -> Image:
     if (sharp == sharp[..., :1]).all():
         image = image[..., :1].repeat(sharp.shape[2], axis=2)
     return to_float(image).clip(0, 1)
+
+
+def notices_of(noted: Counter[str]) -> list[str]:
+    """What the user must hear, given how many instants have each note."""
+    return [
+        f"{count} instant(s) may be blurry or mistimed: {note}"
+        for note, count in noted.items()
+        if note
+    ]
