@@ -95,7 +95,7 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
         window = Window(top, left, *crop)
         flips = Flips(**{name: on and rng.random() < 0.5 for name, on in self.augmentation})
         faults = np.random.default_rng([key.seed, key.epoch, key.number, self.degrade.seed, 1])
-        if self.cache is None:
+        if self.cache is None or not self.cache.folder.exists():
             inputs = Inputs(self.degrade.for_sample(recording, faults), self.encoding)
         else:
             inputs = self.cache.inputs(which, faults)

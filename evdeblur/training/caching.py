@@ -37,9 +37,11 @@ def use_cache(
         return
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "evdeblur")
     home = Path(os.path.expanduser(usual if auto else data.cache)).absolute()  # noqa: PTH111
-    key, size = _survey(clips, data, home)
-    cache = clips.cache_in(home / f"samples-{key}")
+    purpose, content, size = _survey(clips, data, home)
+    cache = clips.cache_in(home / f"samples-{purpose}-{content}")
     try:
+        for outdated in set(home.glob(f"samples-{purpose}-*")) - {cache.folder}:
+            shutil.rmtree(outdated, ignore_errors=True)
         if missing := [place for place in clips.places() if not cache.path(*place).exists()]:
             cache.folder.mkdir(parents=True, exist_ok=True)
             needed, free = size * len(missing), shutil.disk_usage(home).free
@@ -56,21 +58,23 @@ def use_cache(
     clips.cache = cache
 
 
-def _survey(clips: Clips, data: DataSettings, home: Path) -> tuple[str, float]:
-    """The key, and the bytes of an exposure. Real entries let the key notice a change of code."""
-    cache = clips.cache_in(home)
+def _survey(clips: Clips, data: DataSettings, home: Path) -> tuple[str, str, float]:
+    """Digests of what is to be cached and of what that holds now; and the bytes of an exposure."""
+    cache, own = clips.cache_in(home), [data.name] * is_own(data.name)
     entries = [cache.make(*clips.locate(number)) for number in {0, len(clips) // 2}]
-    parts = [
-        FORMAT_VERSION,
+    purpose = [
         data.model_dump_json(exclude={"root", "cache", "calibration", "allow_misfit", "degrade"}),
-        (clips.encoding.name, clips.encoding.options, clips.disparity),
+        (clips.encoding.name, clips.encoding.options, clips.disparity, list(entries[0])),
         [(r.name, len(r), r.provenance) for r in clips.recordings],
-        is_own(data.name)
-        and (fingerprint(clips.recordings, data, "train"), source_files([data.name])),
-        sorted(_file_states(data.folder, home)),
-        *(part for entry in entries for item in entry.items() for part in item),
     ]
-    return digest(parts), fmean(sum(array.nbytes for array in e.values()) for e in entries)
+    content = [
+        FORMAT_VERSION,
+        sorted(_file_states(data.folder, home)),
+        own and (fingerprint(clips.recordings, data, "train"), source_files(own)),
+        *(array for entry in entries for array in entry.values()),  # these show a change of code
+    ]
+    size = fmean(sum(array.nbytes for array in entry.values()) for entry in entries)
+    return digest(purpose), digest(content), size
 
 
 def _file_states(root: Path, home: Path) -> Iterator[tuple[str, int, int]]:

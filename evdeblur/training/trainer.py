@@ -122,7 +122,8 @@ class Trainer:
         world, clips, pool = self.world, self.plan.clips, self.folder.path / ".pool"
         if self.config.train.pool:  # in files, so that all workers and ranks share it
             empty = partial(shutil.rmtree, pool, ignore_errors=True)
-            world.on_main(lambda: (empty(), pool.mkdir(), self.stack.callback(empty)))
+            for work in (empty, pool.mkdir, lambda: self.stack.callback(empty)):
+                world.on_main(work)
             clips.cache = clips.cache_in(pool, durable=False)
             return
         reads = (self.plan.steps - self.step) * self.config.train.batch * self.traits.clip_length

@@ -109,9 +109,9 @@ def test_a_change_of_data_or_corrections_is_never_served_from_the_old_cache(plai
     assert [check(), check("train.crop=20"), check("data.flip_polarity=true")] == [1, 1, 2]
     assert check("events.bins=8") == 3
     shutil.copy(plain / "sharp/000000.png", plain / "sharp/000003.png")
-    assert check() == 4
+    assert check() == 3  # the outdated one is replaced
     save_events(plain, clip.events[clip.events.t < clip.exposures[3][1] - 9000])
-    assert check() == 5
+    assert check() == 3
 
 
 def test_without_room_or_a_place_only_auto_goes_on(plain, monkeypatch):
