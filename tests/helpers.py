@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import socket
 from pathlib import Path
 from typing import NamedTuple
@@ -162,8 +163,9 @@ def assert_identical(a, b):
 
 
 def write_page(name):
-    """Saves each file that a page of the manual shows, and returns its `evdeblur` commands."""
+    """Saves the examples and each file that a page shows, and returns its `evdeblur` commands."""
     page = (ROOT / "docs" / name).read_text()
+    shutil.copytree(ROOT / "docs" / "examples", ".", dirs_exist_ok=True)
     for path, text in re.findall(r"`([\w./-]+)`:\n\n```\w+\n(.*?)```", page, re.S):
         Path(path).parent.mkdir(exist_ok=True)
         Path(path).write_text(text)

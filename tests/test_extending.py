@@ -35,12 +35,14 @@ def test_the_page_as_written(cli, refused):
         cli("test", "--config", f"{name}.yaml", "--method", "blurry", "output=blurry")
         ours, blurry = (results_in(f)["metrics"]["psnr"] for f in (f"runs/{name}", "blurry"))
         assert ours > blurry + 1
+    assert 0 < results_in("runs/lab")["metrics"]["worst"] < 1
     logged = EventAccumulator("runs/lab/tensorboard").Reload().Tags()["scalars"]
     assert {"train/pixel", "train/Edges"} <= set(logged)
 
     test = ["test", "--checkpoint", "runs/lab/last.safetensors", "output=trusted"]
     assert "'lab/parts.py:Counts', 'lab/parts.py:load'" in refused(*test, "--trust", "lab/net.py")
     trust = ["--trust", "lab/net.py:TwoStage", "--trust", "lab/parts.py:Counts"]
+    trust += ["--trust", "lab/parts.py:worst"]
     assert "code 'lab/parts.py:load'," in refused(*test, *trust)
     cli(*test, *trust, "data.name=recording")  # which drops the loader's own keys
     assert results_in("trusted")["metrics"] == results_in("runs/lab")["metrics"]

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -53,7 +54,11 @@ def test_the_wheel_trains_tests_and_deblurs(tmp_path):
         tmp_path / "env/bin/evdeblur", "test", "--checkpoint", "runs/demo/last.safetensors", **clean
     )
     run(python, "-c", script, **clean)
-    assert results_in("runs/demo")["frames"] == 40
+    script = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[0]
+    Path("own_loop.py").write_text(script.replace("scenes=40", "scenes=2"))
+    scores = ast.literal_eval(run(python, "own_loop.py", **clean))
+    assert scores.keys() == {"psnr", "ssim"} and scores["psnr"] > 15
+    assert results_in("runs/demo")["frames"] + results_in("runs/demo")["still"]["frames"] == 40
     assert len(list(Path("sharp").glob("*.png"))) == 5
 
 
