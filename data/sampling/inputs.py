@@ -70,6 +70,9 @@ class Inputs:
         """ "frames" (T, 3, h, w) and "events" (T, C, h, w)."""
         order = indices[::-1] if flips.reverse else indices
         frames = {i: self.frame(i, window, flips) for i in set(order)}
+        if len(order) == 1:  # which needs no copy
+            grid = torch.from_numpy(self.events(order[0], window, flips))
+            return {"frames": frames[order[0]][None], "events": grid[None]}
         grids = np.empty(
             (len(order), self._encoder.encoding.channels, *flips.size(window.size)), "f4"
         )

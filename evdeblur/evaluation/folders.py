@@ -126,7 +126,7 @@ def _score(
     if not pairs:
         raise UserError(f"The {scorer.protocol.name} protocol leaves out all of these frames.")
     frames = []
-    for name, k in tqdm(pairs, "Scoring", unit="frame", leave=False, delay=2):
+    for name, k in tqdm(pairs, "Scoring", unit="frame", leave=False, delay=2, disable=None):
         result, truth = whites[name].read(read_image(paths[name][k])), truths[name].images[k]
         require_same_size(result, paths[name][k], truth, truths[name].names[k])
         stem, blurry = truths[name].names[k].stem, truths[name].blurry

@@ -17,6 +17,7 @@ import evdeblur
 from evdeblur import cli
 from evdeblur.config import load_config
 from evdeblur.data.datasets.catalog import load_split
+from evdeblur.data.events.arrays import Events
 from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.io.images import write_image
 from evdeblur.data.sampling.inputs import Inputs, image_tensor
@@ -131,16 +132,25 @@ def python_call(device: torch.device, repeats: int, name: str, side: int, ours: 
         exposures = [(recording.exposure_events(k), recording.exposures[k]) for k in range(count)]
         pairs = [(recording.frame(k), recording.truth(k)[0]) for k in range(count)]
         for k, pair in enumerate(pairs):
-            for folder, image in zip(("result", "truth"), pair, strict=True):
+            for folder, image in zip(("plain/frames", "truth"), pair, strict=True):
                 write_image(Path(root, folder, f"{k}.png"), image)
         dataset, encode = (
             evdeblur.dataset("cmta/gopro", "test", settings),
             evdeblur.load_encoding("cmta/gopro"),
         )
         inputs = Inputs(recording, Encoding())  # how `test.py` reads a frame and its events
+        plain = Path(root, "plain")  # and `deblur` reads a user's events like this
+        np.savez(plain / "events.npz", **vars(Events.join([events for events, _ in exposures])))
+        rows = [f"{k}.png,{start},{end}\n" for k, (start, end) in enumerate(recording.exposures)]
+        (plain / "exposures.csv").write_text("".join(["file,start,end\n", *rows]))
+
+        def from_the_file(_: int) -> object:
+            opened = Inputs(evdeblur.open_recording(plain), Encoding())
+            return [opened.events(k) for k in range(count)]
+
         calls = {
             "score": (
-                lambda _: _command("score", f"{root}/result", f"{root}/truth"),
+                lambda _: _command("score", f"{root}/plain/frames", f"{root}/truth"),
                 lambda _: [evdeblur.score(*pair) for pair in pairs],
             ),
             "dataset": (
@@ -155,7 +165,7 @@ def python_call(device: torch.device, repeats: int, name: str, side: int, ours: 
                 lambda _: list(dataset),
             ),
             "load_encoding": (
-                lambda _: [inputs.events(k) for k in range(count)],
+                from_the_file,
                 lambda _: [encode(*exposure, recording.size) for exposure in exposures],
             ),
         }
