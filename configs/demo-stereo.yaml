@@ -37,3 +37,5 @@ train:
 loss:
   pixel: l1
   tv: 0.0005
+test:
+  edi_threshold: auto

@@ -30,3 +30,5 @@ train:
   clip_norm: 0.5
   save_every: 200
   validate_every: 400
+test:
+  edi_threshold: auto

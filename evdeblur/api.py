@@ -79,10 +79,12 @@ def dataset(
         traits = Traits.of(create_model(settings))
     if split == "train":
         clips = training_clips(settings, traits)
-        check_fit(list(clips.recordings), data, traits.stereo)
+        check_fit(list(clips.recordings), data, traits.stereo, warnings.warn)
         use_cache(clips, data, warnings.warn)
     else:
-        check_fit(found := load_split(data, split, required=True), data, traits.stereo)
+        check_fit(
+            found := load_split(data, split, required=True), data, traits.stereo, warnings.warn
+        )
         found, encoding = data.degrade.for_test(found), Encoding(**settings.events)
         clips = Clips(found, encoding, None, Augmentation(), traits.output_frames)
     return RandomClips(clips, traits.clip_length)

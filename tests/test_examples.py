@@ -2,7 +2,6 @@
 
 import json
 import runpy
-import subprocess
 
 import matplotlib
 import pytest
@@ -16,9 +15,8 @@ EXAMPLES = ROOT / "docs" / "examples"
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg")
-def test_the_notebook(cli, monkeypatch):
+def test_the_notebook():
     matplotlib.use("agg")
-    monkeypatch.setattr(subprocess, "run", lambda command, **_: cli(*command[3:]))
     names = {}
     for cell in json.loads((EXAMPLES / "tour.ipynb").read_text())["cells"]:
         if cell["cell_type"] == "code":

@@ -8,7 +8,7 @@ sections:
       - {label: DAVANet, quoted: {psnr: 24.557, ssim: 0.7734, lpips: 0.2601}}
       - {label: LEVS, quoted: {psnr: 25.340, ssim: 0.7721, lpips: 0.1856, psnr_sequence: 23.097, ssim_sequence: 0.7248, lpips_sequence: 0.2205}}
       - {label: Motion-ETR, quoted: {psnr: 26.176, ssim: 0.7983, lpips: 0.2283, psnr_sequence: 23.120, ssim_sequence: 0.7147, lpips_sequence: 0.2498}}
-      - {label: EDI, config: stednet/dsec, method: edi, quoted: {psnr: 23.733, ssim: 0.7498, lpips: 0.2969, psnr_sequence: 22.545, ssim_sequence: 0.7157, lpips_sequence: 0.3004}}
+      - {label: EDI, config: stednet/dsec, method: edi, overrides: [test.edi_threshold=auto], quoted: {psnr: 23.733, ssim: 0.7498, lpips: 0.2969, psnr_sequence: 22.545, ssim_sequence: 0.7157, lpips_sequence: 0.3004}}
       - {label: eSL-Net, quoted: {psnr: 19.004, ssim: 0.5741, lpips: 0.2843, psnr_sequence: 17.671, ssim_sequence: 0.5451, lpips_sequence: 0.3185}}
       - {label: LEDVDI, quoted: {psnr: 21.479, ssim: 0.6828, lpips: 0.2256, psnr_sequence: 20.368, ssim_sequence: 0.6570, lpips_sequence: 0.2424}}
       - {label: RED-Net, quoted: {psnr: 21.367, ssim: 0.6354, lpips: 0.2385, psnr_sequence: 19.841, ssim_sequence: 0.5832, lpips_sequence: 0.2850}}
@@ -21,7 +21,7 @@ sections:
       - {label: DAVANet, quoted: {psnr: 23.957, ssim: 0.6918, lpips: 0.2578}}
       - {label: LEVS, quoted: {psnr: 28.346, ssim: 0.8038, lpips: 0.1392, psnr_sequence: 24.882, ssim_sequence: 0.6991, lpips_sequence: 0.1829}}
       - {label: Motion-ETR, quoted: {psnr: 27.229, ssim: 0.7789, lpips: 0.2125, psnr_sequence: 23.079, ssim_sequence: 0.6163, lpips_sequence: 0.2449}}
-      - {label: EDI, config: stednet/mvsec, method: edi, quoted: {psnr: 25.427, ssim: 0.7457, lpips: 0.3044, psnr_sequence: 24.086, ssim_sequence: 0.6991, lpips_sequence: 0.3110}}
+      - {label: EDI, config: stednet/mvsec, method: edi, overrides: [test.edi_threshold=auto], quoted: {psnr: 25.427, ssim: 0.7457, lpips: 0.3044, psnr_sequence: 24.086, ssim_sequence: 0.6991, lpips_sequence: 0.3110}}
       - {label: eSL-Net, quoted: {psnr: 24.099, ssim: 0.6696, lpips: 0.2290, psnr_sequence: 25.306, ssim_sequence: 0.7190, lpips_sequence: 0.2112}}
       - {label: LEDVDI, quoted: {psnr: 25.802, ssim: 0.7751, lpips: 0.1904, psnr_sequence: 24.529, ssim_sequence: 0.7376, lpips_sequence: 0.2031}}
       - {label: RED-Net, quoted: {psnr: 27.122, ssim: 0.7743, lpips: 0.1877, psnr_sequence: 25.461, ssim_sequence: 0.7246, lpips_sequence: 0.1975}}
@@ -33,7 +33,7 @@ sections:
     rows:
       - {label: LEVS, quoted: {psnr: 24.660, ssim: 0.8022, lpips: 0.1598, psnr_sequence: 21.186, ssim_sequence: 0.6513, lpips_sequence: 0.2155}}
       - {label: Motion-ETR, quoted: {psnr: 25.057, ssim: 0.8198, lpips: 0.2113, psnr_sequence: 19.944, ssim_sequence: 0.5945, lpips_sequence: 0.2554}}
-      - {label: EDI, config: stednet/steic, method: edi, quoted: {psnr: 18.923, ssim: 0.5972, lpips: 0.3634, psnr_sequence: 18.130, ssim_sequence: 0.5445, lpips_sequence: 0.3692}}
+      - {label: EDI, config: stednet/steic, method: edi, overrides: [test.edi_threshold=auto], quoted: {psnr: 18.923, ssim: 0.5972, lpips: 0.3634, psnr_sequence: 18.130, ssim_sequence: 0.5445, lpips_sequence: 0.3692}}
       - {label: eSL-Net, quoted: {psnr: 16.662, ssim: 0.4886, lpips: 0.2995, psnr_sequence: 16.563, ssim_sequence: 0.4829, lpips_sequence: 0.3093}}
       - {label: LEDVDI, quoted: {psnr: 20.764, ssim: 0.6391, lpips: 0.2244, psnr_sequence: 19.410, ssim_sequence: 0.5895, lpips_sequence: 0.2427}}
       - {label: RED-Net, quoted: {psnr: 20.198, ssim: 0.6241, lpips: 0.2359, psnr_sequence: 18.506, ssim_sequence: 0.5615, lpips_sequence: 0.2642}}

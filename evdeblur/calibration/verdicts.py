@@ -102,7 +102,9 @@ def require_exposures(recording: Recording) -> None:
         )
 
 
-def check_fit(found: list[Recording], settings: DataSettings, stereo_model: bool) -> None:
+def check_fit(
+    found: list[Recording], settings: DataSettings, stereo_model: bool, say: Say = tqdm.write
+) -> None:
     """Refuse a user's recordings whose events would harm their frames, and change nothing.
 
     A published dataset is the benchmark as it stands, so it gets a notice at most. So does a
@@ -117,13 +119,13 @@ def check_fit(found: list[Recording], settings: DataSettings, stereo_model: bool
         include=settings.corrections().keys() - {"exposure", "timestamp"}
     )
     step = len(found) * (8 if published else 1) // MOST_SCREENED + 1
-    for recording in tqdm(found[::step], "Checking the fit", leave=False, delay=2):
+    for recording in tqdm(found[::step], "Checking the fit", leave=False, delay=2, disable=None):
         jury = jury_for(recording, judge, stereo_model)
-        if not (message := misfit_of(recording, jury, tqdm.write)):
+        if not (message := misfit_of(recording, jury, say)):
             continue
         if published:
-            return tqdm.write(f"{message} It is used as it stands, since that is the benchmark.")
-        if unasked and not misfit_of(give(recording, **unasked), jury, tqdm.write):
+            return say(f"{message} It is used as it stands, since that is the benchmark.")
+        if unasked and not misfit_of(give(recording, **unasked), jury, say):
             return None
         raise UserError(
             f"{message} Nothing is corrected unasked, so that scores stay comparable: run "

@@ -23,6 +23,7 @@ from .metrics import disparity_errors, is_still, quantiles
 from .pictures import pictures_of, to_image
 from .scorer import Scorer
 from .scores import FrameScores, Scores
+from .without_truth import Checker
 
 
 class _Frame(NamedTuple):
@@ -75,10 +76,14 @@ class Evaluator:
         shown: set[tuple[int, int]],
     ) -> list[FrameScores]:
         def predictions() -> Iterator[_Frame]:
+            check = Checker(self.method, self.world.device, self.scorer.missing)
             for number, group in groupby(frames, key=lambda pair: pair[0]):
                 recording = recordings[number]
                 for p in self.method.predict(recording, [index for _, index in group]):
-                    scores = FrameScores(recording.name, recording.names[p.index], {}, p.seconds)
+                    values = check(recording, p) if recording.sharp is None else {}
+                    scores = FrameScores(
+                        recording.name, recording.names[p.index], values, p.seconds
+                    )
                     yield _Frame(recording, p, (number, p.index) in shown, scores)
 
         # A GPU scores in a moment, and would count a second thread's work as the model's time.

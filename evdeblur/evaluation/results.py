@@ -22,6 +22,8 @@ Results = dict[str, Any]
 
 _UNITS = {
     "psnr": ("PSNR", "{:.2f} dB"),
+    "reblur_psnr": ("PSNR against the input when blurred again", "{:.2f} dB"),
+    "expected_gain": ("gain that the critic expects", "{:+.2f} dB"),
     "epe": ("EPE", "{:.2f} px"),
     "constant_epe": ("EPE of the best constant", "{:.2f} px"),
 }
@@ -89,8 +91,10 @@ def summarise(results: Results) -> str:
         "protocol",
         "  " + ", ".join(format_metric(name, value) for name, value in results["metrics"].items()),
     ]
-    if not results["metrics"]:
-        lines[1] = "  There are no scores, since the data has no sharp frames."
+    if "psnr" not in results["metrics"]:
+        checks, lines[1] = lines[1], "  There are no scores, since the data has no sharp frames."
+        caveat = "  These checks can show a fault, but not that a result is sharp or better:"
+        lines += [caveat, checks] if results["metrics"] else []
     if condition := describe_condition(results):
         lines[0] += f"; degraded by {condition}"
     if on_training_data(results):

@@ -1,6 +1,6 @@
 """The `test` section of a config. docs/configuration.md explains the keys."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -38,7 +38,7 @@ class TestSettings(Settings):
     metrics: tuple[OwnMetric, ...] = ()
     ensemble: bool = False
     tile: int | None = Field(None, ge=64)
-    edi_threshold: float = Field(0.2, gt=0)
+    edi_threshold: Annotated[float, Field(gt=0)] | Literal["auto"] = 0.2
     pictures: int = Field(4, ge=0)
     save_frames: bool = False
     flat: bool = False  # save them in one folder, named as the inputs

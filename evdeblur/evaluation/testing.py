@@ -1,13 +1,12 @@
 """`test.py`: score a checkpoint or a baseline, and write the results."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 from evdeblur.baselines.blurry import Blurry
-from evdeblur.baselines.edi import EDI
 from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config, load_config
 from evdeblur.config.idle import refuse_idle_in_test
@@ -32,6 +31,7 @@ from .evaluator import Evaluator
 from .results import Results, describe_scores, on_training_data, summarise
 from .scorer import Scorer
 from .storing import staging, store_results
+from .without_truth import AutoEDI, edi_method
 
 
 def config_for(checkpoint: Checkpoint, file: str | None, overrides: Iterable[str]) -> Config:
@@ -118,6 +118,8 @@ def _test(
         "hardware": describe(world.device),
         "config": config.model_dump(mode="json"),
     }
+    if isinstance(method, AutoEDI):
+        results["edi_thresholds"] = dict(ChainMap(*world.gather(method.thresholds)))
     if isinstance(subject, Checkpoint) and isinstance(method, Network):
         size, origin = recordings[0].size, subject.origin or {}
         learned = {mark for dataset in origin.get("data", ()) for mark in dataset["marks"]}
@@ -162,7 +164,7 @@ def _test(
 
 
 def saves_frames(recordings: list[Recording], config: Config) -> bool:
-    """Without truth, the predictions are all that a test gives."""
+    """Without truth, the predictions are what a test is for."""
     lacking = [recording.name for recording in recordings if recording.sharp is None]
     if 0 < len(lacking) < len(recordings):
         raise UserError(
@@ -189,4 +191,8 @@ def method_for(config: Config, subject: Checkpoint | str, trust: Trust, world: W
         )
     # A baseline gives as many frames as the config's model, so that their scores compare.
     traits = Traits(output_frames=Traits.of(create_model(config)).output_frames)
-    return EDI(traits, config.test.edi_threshold) if subject == "edi" else Blurry(traits)
+    return (
+        edi_method(traits, config.test.edi_threshold, world.device)
+        if subject == "edi"
+        else Blurry(traits)
+    )

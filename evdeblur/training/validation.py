@@ -7,7 +7,6 @@ from typing import Any
 from torch import nn
 
 from evdeblur.baselines.blurry import Blurry
-from evdeblur.baselines.edi import EDI
 from evdeblur.config import Config
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.images import Image
@@ -16,6 +15,7 @@ from evdeblur.evaluation.evaluator import Evaluator
 from evdeblur.evaluation.pictures import pictures_of
 from evdeblur.evaluation.protocols import choose_protocol
 from evdeblur.evaluation.scorer import Scorer
+from evdeblur.evaluation.without_truth import edi_method
 from evdeblur.inference.method import Method, Prediction
 from evdeblur.inference.network import Network
 from evdeblur.models.building import Traits
@@ -75,7 +75,7 @@ class Validator:
     def score_training_frames(self, model: nn.Module, step: int) -> None:
         """This is only for the user's eyes, so its failure does not end the run."""
         if not self.baselines:
-            edi = EDI(Traits(), self.config.test.edi_threshold)
+            edi = edi_method(Traits(), self.config.test.edi_threshold, self.world.device)
             self.baselines = {"blurry": self._psnr(Blurry(Traits())), "edi": self._psnr(edi)}
         ours = self._psnr(self.network(model), step)
         if self._stopped():

@@ -118,3 +118,28 @@ def test_a_recording_without_truth_trains_if_no_term_needs_it(cli, refused, plai
     first = weights_of("run")["layers.3.weight"]
     cli(*train, "train.steps=2")
     assert (weights_of("run")["layers.3.weight"] != first).all()
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.45])
+def test_edi_finds_its_threshold_without_the_truth(cli, threshold):
+    test = ["test", "--config", "demo", "--method", "edi", "test.pictures=0", "output=out"]
+    test += ["data.simulated.test_scenes=1", "data.simulated.frames=2", "data.simulated.still=0"]
+    test += ["data.simulated.test_size=[64,96]", "data.simulated.blur=[10,14]"]
+    test.append(f"data.simulated.threshold=[{threshold},{threshold}]")
+    scores = {}
+    for given in (0.2, 0.8 * threshold, threshold, "auto"):
+        cli(*test, f"test.edi_threshold={given}")
+        scores[given] = results_in("out")["metrics"]["psnr"]
+    assert scores["auto"] > max(max(scores.values()) - 0.3, scores[0.2])
+    assert results_in("out")["edi_thresholds"]["test-00000"] == pytest.approx(threshold, rel=0.3)
+
+
+def test_without_truth_deblurring_explains_the_input_better_than_doing_nothing(cli, plain):
+    shutil.rmtree(plain / "sharp")
+    data = ["data.name=recording", f"data.root={plain}", "test.pictures=0"]
+    printed = cli("test", "--checkpoint", "cmta-small", *data, "output=ours")
+    cli("test", "--config", "demo", "--method", "blurry", *data, "output=blurry")
+    ours, blurry = (results_in(folder)["metrics"] for folder in ("ours", "blurry"))
+    assert "but not that a result is sharp" in printed
+    assert ours["reblur_psnr"] > blurry["reblur_psnr"] + 3
+    assert ours["expected_gain"] > 2 > 0.3 > abs(blurry["expected_gain"])

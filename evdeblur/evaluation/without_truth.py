@@ -1,0 +1,82 @@
+"""What a test can find without the truth: EDI's threshold, and two checks of a result."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from evdeblur.baselines.edi import EDI, double_integral
+from evdeblur.calibration.choosing import Chooser
+from evdeblur.calibration.critic import Judge
+from evdeblur.calibration.findings import jury_for, why_blind
+from evdeblur.data.errors import UserError
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import image_tensor, plain_grid
+from evdeblur.inference.judging import Judging
+from evdeblur.inference.method import Method, Prediction
+from evdeblur.models.building import Traits
+from stednet.warp import warp
+
+from .metrics import psnr
+
+CHECKS = ("reblur_psnr", "expected_gain")
+BINS = 17  # instants at which a result is blurred again
+
+
+class AutoEDI:
+    """EDI at a threshold of each sequence's own."""
+
+    def __init__(self, traits: Traits, device: torch.device) -> None:
+        self.traits, self.judge = traits, Judge(device)
+        self.thresholds: dict[str, float] = {}
+
+    def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
+        if recording.name not in self.thresholds:
+            self.thresholds[recording.name] = jury_for(recording, self.judge).threshold(recording)
+        yield from EDI(self.traits, self.thresholds[recording.name]).predict(recording, indices)
+
+    def options(self) -> dict[str, Any]:
+        return {"edi_threshold": "auto"}
+
+
+def edi_method(traits: Traits, threshold: float | str, device: torch.device) -> Method:
+    return AutoEDI(traits, device) if isinstance(threshold, str) else EDI(traits, threshold)
+
+
+class Checker:
+    """Gives a prediction's `CHECKS`, or notes in `missing` why it cannot."""
+
+    def __init__(self, method: Method, device: torch.device, missing: dict[str, str]) -> None:
+        self.judging, self.missing = Judging(Judge(device), method), missing
+        self.sensors: dict[
+            str, tuple[float, float]
+        ] = {}  # threshold, and the critic's event weight
+
+    def __call__(self, recording: Recording, prediction: Prediction) -> dict[str, float]:
+        try:
+            recording.exposure_events(prediction.index)
+        except UserError as error:  # as for stored grids
+            self.missing.update(dict.fromkeys(CHECKS, str(error)))
+            return {}
+        if recording.name not in self.sensors:
+            jury, weight = jury_for(recording, self.judging.judge), recording.event_weight
+            # The bundled weights are judged on the very events that they had.
+            if not (self.judging.bundled or why_blind(recording)):
+                weight = Chooser(jury, recording, ()).adapted(recording).event_weight
+            self.sensors[recording.name] = jury.threshold(recording), weight
+        threshold, weight = self.sensors[recording.name]
+        verdict = self.judging.verdict(replace(recording, event_weight=weight), prediction)
+        assert verdict is not None
+        found = reblur_psnr(recording, prediction, threshold), verdict.gain
+        return dict(zip(CHECKS, found, strict=True))
+
+
+def reblur_psnr(recording: Recording, prediction: Prediction, threshold: float) -> float:
+    """The input against L(f) x mean over t of exp(c E(f, t)), which is EDI's model of a blur."""
+    grid = torch.from_numpy(plain_grid(recording, prediction.index, BINS))
+    if prediction.disparity is not None:
+        grid = warp(grid[None], prediction.disparity[None, None])[0]
+    (sharpening,) = double_integral(torch.ones(1, *recording.size), grid, threshold, 1)
+    blurred = prediction.middle.clamp(0, 1) / sharpening.clamp(min=1e-6)
+    return psnr(blurred.clamp(max=1), image_tensor(recording.frame(prediction.index)))
