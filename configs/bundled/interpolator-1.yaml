@@ -1,4 +1,4 @@
-# `scripts/rebuild-weights interpolator`. It needs 4 GB of memory.
+# Stage 1 of `scripts/rebuild-weights interpolator`. It needs 4 GB of memory.
 model:
   name: interpolator
 events:
@@ -40,12 +40,13 @@ data:
     event_blur: 0.6
     coarse: 0.03
 train:
-  steps: 12000
+  steps: 3641
   batch: 3
   crop: 80
   augment: {hflip: true, vflip: true, transpose: true}
   optimizer: muon
   lr: 3e-3
+  final_lr: 2.1e-3
   weight_decay: 0.02
   schedule: linear
   warmup: 50

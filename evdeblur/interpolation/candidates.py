@@ -17,12 +17,12 @@ from evdeblur.data.io.images import Array, Image, quantise, to_grey, to_rgb
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import Inputs
 
-from .flow import optical_flow, warp
+from .flow import StraightPaths, optical_flow, warp
 
 DARK = 0.05  # added to a brightness before its logarithm
 STEPS = 16  # parts of an exposure in the double integral
 NEARBY = 0.3  # paces before and after an instant whose events the network sees
-SETTLING = 0.03  # paces from mid-exposure within which the flow fades to nothing
+STRAIGHT_FROM = 0.15  # paces from mid-exposure; nearer to it, the rough picture is enough
 
 
 class Counts:
@@ -109,6 +109,22 @@ class Stretch:
             for blurry, level in zip(self.blurry, levels, strict=True)
         ]
         self.greys = [quantise(key.luma) for key in keys]
+        # An integral trails the scene, by up to a threshold. What flow that alone gives is taken
+        # out, so that the film passes through the keyframes without a jerk.
+        self.lags = [
+            optical_flow(_guide(_brightness(log)), grey)
+            for log, grey in zip(self.integrals, self.greys, strict=True)
+        ]
+
+    @cached_property
+    def paths(self) -> StraightPaths:
+        guesses, period = [], self.keys[1].time - self.keys[0].time
+        for key, log, grey in zip(self.keys, self.integrals, self.greys, strict=True):
+            counts = (key.counts(key.time, key.time + k * self.pace / 2)[:, 0] for k in (-1, 1))
+            before, after = (_guide(_brightness(log + self._change(part))) for part in counts)
+            moved = optical_flow(grey, after) - optical_flow(grey, before)
+            guesses.append(moved * float(period / self.pace))
+        return StraightPaths(self.greys, [guesses[0], -guesses[1]])
 
     def _change(self, counts: Array) -> Array:
         """(2, ..., h, w) -> the change of log brightness."""
@@ -136,15 +152,17 @@ class Stretch:
         by_blurry = self.integrals[n] + from_near, self.integrals[f] + from_far
         by_sharp = self.logs[n] + from_near, self.logs[f] + from_far
         blends = [ours + doubt * (theirs - ours) for ours, theirs in (by_blurry, by_sharp)]
-        greys = np.exp(np.stack([*blends, by_blurry[0], *by_sharp]).clip(-4, 0.2)) - DARK
+        greys = _brightness(np.stack([*blends, by_blurry[0], *by_sharp]))
 
-        guide = quantise(_smooth(greys[0], 0.6))
-        to_near = to_far = optical_flow(guide, self.greys[n])
-        if not alone:  # two clean frames can be matched better than either with the rough one
-            to_far = optical_flow(guide, self.greys[f])
-            rest = optical_flow(warp(self.greys[n], to_near), warp(self.greys[f], to_far))
-            to_near, to_far = to_near - share * rest, to_far + (1 - share) * rest
-        warped = warp(near.sharp, to_near * min(distance / SETTLING, 1))
+        guide = _guide(greys[0])
+        to_near = to_far = optical_flow(guide, self.greys[n]) - self.lags[n]
+        if not alone:
+            to_far = optical_flow(guide, self.greys[f]) - self.lags[f]
+            if distance > STRAIGHT_FROM:
+                flows = [to_far, to_near] if n else [to_near, to_far]
+                flows = self.paths.better(flows, 1 - share if n else share, guide)
+                to_near, to_far = flows[n], flows[f]
+        warped = warp(near.sharp, to_near)
 
         colours = [
             warped if alone else warp(far.sharp, to_far),
@@ -157,6 +175,14 @@ class Stretch:
         constants = [np.broadcast_to(np.float32(number), doubt.shape) for number in numbers]
         planes = [*(p for image in colours for p in image.transpose(2, 0, 1)), *greys, *events]
         return warped, np.stack([*planes, *speeds, 2 * doubt, *constants], dtype=np.float32)
+
+
+def _brightness(logs: Array) -> Array:
+    return np.exp(logs.clip(-4, 0.2)) - DARK
+
+
+def _guide(rough: Array) -> Array:
+    return quantise(_smooth(rough, 0.6))
 
 
 def _smooth(plane: Array, sigma: float = 1) -> Array:

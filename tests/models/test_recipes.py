@@ -60,3 +60,11 @@ def test_only_matching_neighbours_help_the_bundled_weights(script, capsys):
     assert psnr["neighbours swapped in time"] == psnr["all frames"]  # the merge is symmetric
     for label in ("one frame", "still neighbours", "neighbours that do not match"):
         assert psnr[label] < psnr["all frames"]
+
+
+def test_dispnet_learns_one_shift_for_each_scene_where_the_views_correlate(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts" / "dev")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    trial = runpy.run_path(str(ROOT / "scripts" / "dev" / "dispnet-trial"))["trial"]
+    error, constant = trial("contrast", steps=300, scenes=20)
+    assert error < 0.8 * constant
