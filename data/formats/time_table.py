@@ -1,17 +1,23 @@
 """Lists of instants: one time a line, or a table with a `time` column such as slow/times.csv."""
 
+import re
+from itertools import islice
 from pathlib import Path
 
 from ..errors import UserError
 from ..events.arrays import Time
-from .text import body_of, cells_of, parse_time, refuse_thousands
+from .text import body_of, cells_of, lines_of, parse_time, refuse_thousands
 
 TIMES = "times.csv"
 MOST_TIMES = 1_000_000  # which six digits can name
+_NO_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)", re.IGNORECASE)
 _ALIASES = dict.fromkeys(("time", "times", "t", "timestamp", "timestamps"), "time")
 
 
 def read_times(path: Path) -> list[Time]:
+    for number, text in islice(lines_of(path), 100):  # these would pass for title lines
+        if _NO_VALUE.fullmatch(text.strip()):
+            parse_time(text, f"{path}, line {number}")
     layout, lines = body_of(path, _ALIASES, bool, 1)
     column, cells = layout.columns.get("time", 0), []
     times: list[Time] = []

@@ -99,7 +99,7 @@ class Stretch:
             for key, blurry, level in zip(keys, self.blurry, levels, strict=True)
         ]
         self.thresholds = fit_thresholds(changes)
-        self.steps = sound * self.thresholds[:, None, None] * np.float32([1, -1])[:, None, None]
+        self.steps = sound * self.thresholds[0], sound * -self.thresholds[1]
         self.busy = _smooth(self.total.sum(0)).clip(min=0)
         # Logarithms of the mid-exposure frames. In those of the double integral faint texture is
         # blurred, so it does not hold the flow back.

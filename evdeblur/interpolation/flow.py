@@ -22,8 +22,8 @@ def optical_flow(source: Array, target: Array) -> Array:
 
 def warp(image: Image, flow: Array) -> Image:
     """Each pixel takes the value of `image` at its own place plus `flow`, (h, w, 2)."""
-    y, x = np.indices(image.shape[:2], np.float32, sparse=True)
-    places = x + flow[..., 0], y + flow[..., 1]
+    y, x = (np.arange(side, dtype=np.float32) for side in image.shape[:2])
+    places = x + flow[..., 0], y[:, None] + flow[..., 1]
     return cv2.remap(image, *places, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -164,6 +164,7 @@ def test_simulated_instants_are_scored_by_time(cli, refused):
         ("", "holds no times"),
         ("1\nsoon\n", "line 2"),
         ("1 2\n", "one time"),
+        ("time\nNaN\n1\n", "line 2"),
     ],
 )
 def test_bad_times_are_refused_before_anything_is_written(refused, text, cause):
