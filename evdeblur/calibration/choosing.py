@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from evdeblur.data.corrections import applied_to, correct
 from evdeblur.data.recording import Recording, pace_of, period_of
 
@@ -15,7 +17,14 @@ USEFUL = 0.5  # dB; no calibration is changed for a result that gains less
 GOOD = 3.0  # from which one is only improved upon, and no quite different one is looked for
 FAR = 0.3  # of an exposure; deblurring gains nothing if the events are further off
 WEIGHTS = (1, 0.6, 0.4, 0.27, 0.18)
-CLOCK = ("time_scale", "time_offset")
+# The lead that a change of each key needs, in the jury's margins.
+LEADS = {
+    "homography": 0.7,
+    "stereo": 0.7,
+    "flip_polarity": 1,
+    "exposure": 0.5,
+    "exposure_scale": 1.2,
+}
 
 
 @dataclass(frozen=True)
@@ -36,45 +45,51 @@ class Chooser:
         jury, given, stated = self.jury, self.given, self.given.has_exposure_lengths
         start = self.adapted(given if stated else self.but(given, exposure=search.period / 2))
         found = search.run(near=stated and jury.gain(start) >= GOOD)
-        best = self._among(start, list(proposals(search, found)) if found else [], known)
-        if jury.gain(best) < GOOD and (scanned := self._scanned(best)) is not best:
-            search = replace(
-                search, recording=correct(search.recording, applied_to(scanned).calibration)
-            )
-            found = search.run(near=True)
-            best = self._among(scanned, list(proposals(search, found)) if found else [])
-        if not stated:
-            return best, found
-        for keys in (["homography"], ["exposure", "exposure_scale"], CLOCK):
-            plainer = self.but(best, **applied_to(given).calibration.model_dump(include=set(keys)))
-            best = jury.simplest([plainer, best], self.doubt * (0.6 if keys is CLOCK else 1))
+        best = self._among(start, search, found, known)
+        if jury.gain(best) < GOOD and (scanned := self._scanned(best)):
+            timed = correct(search.recording, applied_to(scanned).calibration)
+            found = (search := replace(search, recording=timed)).run(near=True)
+            best = self._among(scanned, search, found, [best])
+        return best if jury.gain(best) >= USEFUL or not stated else given, found
+
+    def worth(self, candidate: Recording) -> float:
+        """Its expected gain, less the lead that its changes need in order to be clear."""
+        given, jury = self.given, self.jury
+        now, new = applied_to(given).calibration, applied_to(candidate).calibration
+        late = abs(sum(candidate.exposures[0]) - sum(given.exposures[0])) / 2 / pace_of(given)
+        leads = [min(0.15 + 5 * late, 1) if late > 1e-3 else 0]
         # Much the same motion at another time can look as good, though the picture then lies wrong.
-        late = (sum(best.exposures[0]) - sum(given.exposures[0])) / 2 / pace_of(given)
-        if jury.gain(start) >= USEFUL and abs(late) > FAR:
-            best = jury.simplest([start, best], 4)
-        return best if jury.gain(best) >= USEFUL else given, found
+        leads += [3] * (late > FAR and given.has_exposure_lengths and jury.gain(given) >= USEFUL)
+        leads += [lead for key, lead in LEADS.items() if getattr(new, key) != getattr(now, key)]
+        if (view := candidate.homography) is not None:  # the plainer the view, the better
+            leads.append(0.04 * np.count_nonzero(view - view.round()))
+        return jury.gain(candidate) - self.doubt * jury.margin * sum(leads)
 
     def _among(
-        self, start: Recording, proposed: list[dict[str, Any]], known: Sequence[Recording] = ()
+        self, start: Recording, search: Search, found: Found | None, known: Sequence[Recording]
     ) -> Recording:
         """The polarity and the sensor are settled on the freest proposals, and then the rest."""
-        jury, leaders = self.jury, [start]
-        if jury.gain(start) < GOOD:
+        proposed, leaders = list(proposals(search, found)) if found else [], [start]
+        if self.jury.gain(start) < GOOD:
             flipped = not applied_to(start).calibration.flip_polarity
             for keys in proposed[-3:] or [{}]:
                 both = self.but(start, **keys), self.but(start, **keys, flip_polarity=flipped)
-                leaders.append(max(both, key=jury.gain))
-        lead = self.adapted(max(leaders, key=jury.gain))
+                leaders.append(max(both, key=self.jury.gain))
+        lead = self.adapted(max(leaders, key=self.worth))
         base = replace(start, event_weight=lead.event_weight, flicker=lead.flicker)
         base = self.but(base, flip_polarity=applied_to(lead).calibration.flip_polarity)
-        candidates = [*known, *(self.but(base, **keys) for keys in proposed)]
-        ordered = [base, *candidates] if self.given.has_exposure_lengths else [*candidates, base]
-        return self.adapted(jury.simplest([start, jury.simplest(ordered, 0.5)], 0))
+        candidates = [self.but(base, **keys) for keys in proposed]
+        if self.given.has_exposure_lengths or not candidates:
+            candidates = [start, base, *candidates]
+        best = max([*candidates, *known], key=self.worth)
+        clock = applied_to(self.given).calibration.model_dump(include={"time_scale", "time_offset"})
+        return self.adapted(max(self.but(best, **clock), best, key=self.worth))
 
     def adapted(self, base: Recording) -> Recording:
         """With events as the bundled weights want them: without flicker, and not too many."""
         jury = self.jury
-        base = jury.simplest([replace(base, flicker=on) for on in (False, True)], 2)
+        steady, flickering = (replace(base, flicker=on) for on in (False, True))
+        base = flickering if jury.gain(flickering) > jury.gain(steady) + 2 * jury.margin else steady
         tried = [replace(base, event_weight=WEIGHTS[0])]
         for weight in WEIGHTS[1:]:
             if jury.gain(lighter := replace(base, event_weight=weight)) <= jury.gain(tried[-1]):
@@ -83,10 +98,11 @@ class Chooser:
         best = next(c for c in tried if jury.gain(c) > jury.gain(tried[-1]) - 0.3)
         return best if jury.gain(best) > jury.gain(tried[0]) + max(jury.margin, 1.2) else tried[0]
 
-    def _scanned(self, best: Recording) -> Recording:
+    def _scanned(self, best: Recording) -> Recording | None:
         """Where little moves, or the exposures are quite wrong, the search can miss the times."""
         far = [self.but(best, time_offset=clock_of(best, k * 0.1).offset) for k in range(-7, 8)]
         start, end = best.exposures[0]
         for share in (0.02, 0.15, 0.3, 0.55, 0.9) if end > start else ():
             far.append(self.but(best, **lengthened(best, share * period_of(best) / (end - start))))
-        return self.jury.simplest([best, max(far, key=self.jury.gain)], 2 * self.doubt)
+        top = max(far, key=self.worth)
+        return top if self.worth(top) > self.worth(best) + self.jury.margin / 2 else None

@@ -1,5 +1,6 @@
 """Asking the bundled critic: what will deblurring gain? Gains are in dB of PSNR."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +17,12 @@ from evdeblur.models.critic import BLOCK, FLOOR
 from evdeblur.runtime.devices import autocast, choose_dtype
 from stednet.warp import warp
 
+from .estimator import agrees_at
+
 VOXELS = Encoding(bins=16, limit=64)  # what the critic and `cmta-small` take
+HARM = -0.3  # dB
+UNSURE = 1.0  # below this gain, a frame is harmed if its events do not explain its blur
+SMALLEST = 32  # pixels a side; smaller frames match almost anything by chance
 LARGEST = (720, 1280)  # larger frames are judged in parts
 SAMPLE = 96  # the side of the part in which another method is compared with the bundled weights
 
@@ -24,12 +30,7 @@ SAMPLE = 96  # the side of the part in which another method is compared with the
 class Verdict(NamedTuple):
     gain: float
     blur: float  # the blurry frame's expected mean squared error
-    change: float  # the mean square of what the method did to it
-
-    @property
-    def harms(self) -> bool:
-        """The critic's error is over a decibel, so a gain near 0 may well be a loss."""
-        return self.gain < 0.5 and self.change > 2 * FLOOR
+    harms: bool
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,11 @@ class Judge:
                 left = max(left, beyond.mean() + FLOOR)
             sums += torch.stack([blur, left, change.mean()]) * window.height * window.width
         blur, left, changed = (sums / result[0].numel()).tolist()
-        return Verdict(float(decibels(torch.tensor(blur / left))), blur, changed)
+        gain = 10 * math.log10(blur / left)
+        harms = changed > 2 * FLOOR and gain < (HARM if bundled else 0)
+        if changed > 2 * FLOOR and not harms and gain < UNSURE and not recording.stereo:
+            harms = min(recording.size) >= SMALLEST and not agrees_at(recording, index)
+        return Verdict(gain, blur, harms)
 
     def _share_left(self, frame: Tensor, grid: Tensor, result: Tensor, change: Tensor) -> Tensor:
         """The share of the blur's error that another method leaves, where it changed most.

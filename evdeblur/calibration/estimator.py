@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .evidence import Evidence, Fit, after, agreement, slope
 from .frames import Frames
 from .refining import AFFINE, HOMOGRAPHY, refine
 from .search import rough_fits
+from .survey import survey
 
 FITS = 0.4  # the least agreement that counts as a fit
 SURE = 0.6  # ... and that ends the search
@@ -38,10 +40,20 @@ class Search:
     """Tries clocks and views, the likeliest first, until one fits."""
 
     recording: Recording
-    sensor: tuple[int, int]
-    frames: Frames
     first: int | None = None  # only so many of the first frames are fitted
+    seen: tuple[int, int] | None = None  # the sensor, as far as events show it
     tried: dict[str, None] = field(default_factory=dict)  # in words
+
+    @cached_property
+    def frames(self) -> Frames:
+        return Frames(self.recording)
+
+    @cached_property
+    def sensor(self) -> tuple[int, int]:
+        recording = self.recording
+        assert recording.events is not None
+        known = recording.sensor if recording.rectify is None else recording.sensor_size()
+        return known or self.seen or recording.sensor_size() or survey(recording.events).sensor
 
     @property
     def view(self) -> Array:
@@ -146,6 +158,13 @@ class Search:
             fit = replace(fit, contrast=math.copysign(fit.contrast, slope(evidence, fit)))
             fit = refine(evidence, fit, HOMOGRAPHY, free_times(evidence))
         return Found(evidence, fit, agreement(evidence, fit) * _coverage(evidence, fit))
+
+
+def agrees_at(recording: Recording, index: int) -> bool:
+    """Whether the events explain this one frame's blur as they are."""
+    search = Search(recording)
+    evidence = Evidence(recording, search.frames, search.sensor, cut=True).read([index], 0)
+    return agreement(replace(evidence, samples=evidence.samples[:1]), Fit(search.view)) >= FITS
 
 
 def free_times(evidence: Evidence) -> set[str]:

@@ -12,15 +12,13 @@ from evdeblur.data.recording import Recording, pace_of, period_of
 
 from . import views
 from .choosing import GOOD, USEFUL, Chooser
-from .critic import Judge
+from .critic import HARM, SMALLEST, Judge
 from .estimator import FITS, Found, Search
 from .frames import STILL, Frames
 from .jury import Jury
 from .survey import survey
 
-SMALLEST = 32  # pixels a side; smaller frames match almost anything by chance
 PLACES = 8
-HARM = -0.3  # dB
 
 
 @dataclass(frozen=True)
@@ -53,14 +51,14 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
         return Finding("no fit", recording, "there are no events at all")
     given_gain = jury.gain(recording) if recording.has_exposure_lengths else 0
     now, (seen, hot) = applied_to(recording).calibration, survey(recording.events)
-    sensor = (recording.sensor if recording.rectify is None else recording.sensor_size()) or seen
     now = now.but(hot_pixels=[*now.hot_pixels, *hot])
-    if recording.sensor_size() == recording.size and recording.rectify is None:
-        outside = recording.sensor not in (None, recording.size) or any(
-            np.greater(seen, recording.size)
-        )
-        now = now.but(homography=np.eye(3).tolist()) if outside else now
-    search = Search(correct(recording, now), sensor, Frames(recording))
+    outside = np.greater(seen, recording.size).any() or recording.sensor not in (
+        None,
+        recording.size,
+    )
+    if outside and recording.homography is None and recording.rectify is None:
+        now = now.but(homography=np.eye(3).tolist())
+    search = Search(correct(recording, now), seen=seen)
     doubt = 2 if applied_to(recording).file else 1
     best, found = Chooser(jury, search.recording, keep, doubt).best(search)
 

@@ -75,11 +75,6 @@ class Jury:
         """Of the blurry frames."""
         return -float(decibels(self.errors(candidate)[0]).mean())
 
-    def simplest(self, candidates: Sequence[Recording], doubt: float = 1) -> Recording:
-        """The first that no other clearly beats."""
-        best = max(map(self.gain, candidates))
-        return next(c for c in candidates if self.gain(c) >= best - doubt * self.margin)
-
     def disparities(self, candidate: Recording) -> tuple[float, float]:
         """The range in which most of them lie."""
         found = self.judge.disparity(self.frames, self.grids(candidate))

@@ -9,16 +9,13 @@ from evdeblur.data.recording import Recording
 from .choosing import USEFUL, Chooser
 from .critic import Judge, Verdict
 from .estimator import Search
-from .frames import Frames
 from .jury import Jury
 from .proposals import retimed
-from .survey import survey
 
 BLURRED = 10**-3.8  # the squared error of a frame at 38 dB; a sharper one is not worth a search
 DROP = 4.0  # dB below the recent gains, at which a frame does badly
 LONGEST_WAIT = 32  # frames
 STRETCH = 2  # frames on which a new calibration is judged
-DOUBT = 1.5  # more than for a whole recording, since it is asked many times
 
 
 @dataclass
@@ -65,15 +62,16 @@ class Tracker:
 
     def _recalibrated(self, index: int, near: bool) -> Recording:
         now, stretch = self.current, range(index, min(index + STRETCH, len(self.current)))
-        assert now.events is not None
         jury = Jury(now, self.judge, stretch, 4, self.stereo)
-        chooser, rest = Chooser(jury, now, self.keep, DOUBT), onwards(now, min(index, len(now) - 2))
-        search = Search(rest, now.sensor_size() or survey(now.events).sensor, Frames(rest), STRETCH)
+        chooser, rest = Chooser(jury, now, self.keep), onwards(now, min(index, len(now) - 2))
+        search = Search(rest, STRETCH)
         if not near:
-            return jury.simplest([now, chooser.best(search, self.known)[0]], DOUBT)
-        if keys := retimed(search):  # a quick look, for what changes slowly
-            return jury.simplest([now, chooser.adapted(chooser.but(now, **keys))], 0.5)
-        return now
+            best = chooser.best(search, self.known)[0]
+        elif keys := retimed(search):  # a quick look, for what changes slowly
+            best = chooser.adapted(chooser.but(now, **keys))
+        else:
+            return now
+        return best if chooser.worth(best) > chooser.worth(now) else now
 
     def state(self) -> dict[str, Any]:
         """As JSON, so that an interrupted run goes on exactly as an unbroken one would."""
