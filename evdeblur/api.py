@@ -15,18 +15,13 @@ from torch.utils.data import Dataset
 from .calibration.verdicts import check_fit
 from .config.idle import refuse_idle_in_training
 from .config.loading import listed, load_config
-from .data import (
-    Augmentation,
-    Clips,
-    Encoding,
-    Inputs,
-    UserError,
-    checked,
-    load_split,
-    open_recording,
-)
-from .data.datasets.catalog import SPLITS, Split
-from .data.sampling.clips import RandomClips
+from .data.datasets.catalog import SPLITS, Split, load_split
+from .data.errors import UserError
+from .data.events.encodings import Encoding
+from .data.formats.opener import open_recording
+from .data.sampling.clips import Augmentation, Clips, RandomClips
+from .data.sampling.inputs import Inputs
+from .data.settings import checked
 from .evaluation.images import as_arrays, pairs_of
 from .evaluation.scorer import CPU, Scorer
 from .evaluation.settings import TestSettings

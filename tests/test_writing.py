@@ -14,6 +14,8 @@ from evdeblur.cli import COMMANDS, main
 TABLE = "rows: [{label: 1.10, quoted: {psnr: 3}, source: 2.0}]"
 SCENES = ["--config", "demo", *(s for s in TOY if s.startswith("data."))]
 WRITERS = {
+    "deblur": ["deblur", "a", "--method=edi", "--no-calibrate", "--sequence", "--video", "-oout"],
+    "calibrate": ["calibrate", "a", "-o", "out/rig.yaml"],
     "train": ["train", *TOY, "train.steps=1", "output=out"],
     "test": ["test", "--method", "blurry", *SCENES, "test.save_frames=true", "output=out"],
     "score": ["score", "a/frames", "a", "-o", "out"],
@@ -35,7 +37,9 @@ KNOWN = {"simulate scene": "events.h5", "export": "a.onnx", "import-stednet": "a
 
 
 @pytest.fixture(autouse=True)
-def _inputs(clip):
+def _inputs(clip, monkeypatch):
+    # So that any recording serves as the source of `simulate --real-events`.
+    monkeypatch.setattr("evdeblur.calibration.verdicts.require_sharp", lambda *_: None)
     write_plain(Path("a"), clip)
     Path("table.yaml").write_text(TABLE)
     frames = [frame for frames in clip.sharp[:2] for frame in frames]
@@ -46,7 +50,7 @@ def _inputs(clip):
 
 
 def test_every_command_is_tried():
-    assert {words[0] for words in WRITERS.values()} == set(COMMANDS) - {"deblur", "calibrate"}
+    assert {words[0] for words in WRITERS.values()} == set(COMMANDS)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -100,8 +104,9 @@ def test_a_stored_record_still_names_its_job(cli):
     [
         [*WRITERS["simulate"], "--skip=1", "--interpolate=2", "--noise=1", "--latency=.1"],
         ["simulate", "slow", "--real-events", "--average=3", "--interpolate=1", "-o", "out"],
+        ["deblur", "a", "--method=edi", "--no-calibrate", "--sequence", "-o", "out"],
     ],
-    ids=["simulate", "simulate real"],
+    ids=["simulate", "simulate real", "deblur"],
 )  # fmt: skip
 def test_work_that_is_stopped_at_random_goes_on_to_the_same_bytes(command, monkeypatch, cli):
     monkeypatch.setattr("evdeblur.data.formats.plain_writer.SAVE_EVERY", 0)

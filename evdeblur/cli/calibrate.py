@@ -23,10 +23,11 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from evdeblur.calibration.pictures import before_and_after
     from evdeblur.calibration.verdicts import for_the_rig
-    from evdeblur.data import UserError, open_recording
     from evdeblur.data.corrections import applied_to
+    from evdeblur.data.errors import UserError
     from evdeblur.data.formats.calibration_file import write_calibration
     from evdeblur.data.formats.layouts import is_container
+    from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.io.images import write_image
     from evdeblur.data.io.outputs import Output
 

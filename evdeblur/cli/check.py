@@ -62,7 +62,9 @@ def run(options: Namespace) -> int:
 def _check(options: Namespace, report: "Report") -> None:
     from evdeblur.config import load_config, shipped_configs
     from evdeblur.config.idle import refuse_idle_in_check
-    from evdeblur.data import UserError, find_recordings, open_recording
+    from evdeblur.data.errors import UserError
+    from evdeblur.data.formats.layouts import find_recordings
+    from evdeblur.data.formats.opener import open_recording
 
     target, overrides = options.target, options.overrides
     if options.config and target:

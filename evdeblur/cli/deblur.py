@@ -82,7 +82,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.data import UserError, find_recordings, some
+    from evdeblur.data.errors import UserError
+    from evdeblur.data.formats.layouts import find_recordings
+    from evdeblur.data.io.files import some
 
     if options.fps is not None and not (options.video and 0 < options.fps <= 1000):
         usage_error("--fps needs --video, and a rate between 0 and 1000")
@@ -107,8 +109,9 @@ def run(options: Namespace) -> None:
 
 
 def _deblur(source: Path, folder: Path, options: Namespace) -> None:
-    from evdeblur.data import UserError, open_recording
     from evdeblur.data.corrections import applied_to
+    from evdeblur.data.errors import UserError
+    from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.formats.time_table import read_times
     from evdeblur.inference.deblurring import kept_notice
     from evdeblur.inference.film import frame_rate

@@ -71,7 +71,9 @@ def run(options: Namespace) -> None:
 
 def _with_real_events(options: Namespace) -> None:
     from evdeblur.calibration.verdicts import require_sharp
-    from evdeblur.data import RealEventSettings, Sensor, blur_recording, checked
+    from evdeblur.data.settings import checked
+    from evdeblur.data.simulation.esim import Sensor
+    from evdeblur.data.simulation.real_events import RealEventSettings, blur_recording
 
     if options.source is None:
         usage_error("--real-events needs a recording as the source")
@@ -86,14 +88,10 @@ def _with_real_events(options: Namespace) -> None:
 
 
 def _with_simulated_events(options: Namespace) -> None:
-    from evdeblur.data import (
-        FootageSettings,
-        SceneSettings,
-        Sensor,
-        checked,
-        simulate_footage,
-        write_scene,
-    )
+    from evdeblur.data.settings import checked
+    from evdeblur.data.simulation.esim import Sensor
+    from evdeblur.data.simulation.footage import FootageSettings, simulate_footage, write_scene
+    from evdeblur.data.simulation.settings import SceneSettings
 
     sensor, values = (
         given(options, Sensor.model_fields),

@@ -8,16 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from evdeblur.data import (
-    Encoding,
-    Flips,
-    Inputs,
-    Recording,
-    UserError,
-    Window,
-    clip_indices,
-)
-from evdeblur.data.events.views import NO_FLIPS
+from evdeblur.data.errors import UserError
+from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.events.views import NO_FLIPS, Flips, Window
+from evdeblur.data.recording import Recording
+from evdeblur.data.sampling.inputs import Inputs, clip_indices
 from evdeblur.models.building import Traits, check_outputs
 from evdeblur.runtime.devices import (
     autocast,

@@ -12,6 +12,8 @@ import evdeblur
 import stednet
 from evdeblur import data
 from evdeblur.config import Config
+from evdeblur.data.io.files import write_whole
+from evdeblur.data.sources import source_files
 
 Code = dict[str, Any]
 """The project's "version", "commit" and "project" hash; and the hashes of the user's "sources"."""
@@ -50,7 +52,7 @@ def own_sources(config: Config, training: bool) -> dict[str, dict[str, bytes]]:
     parts = {section: config.own_parts(section) for section in ("model", "events", "data")}
     parts["loss"] = [term.name for term in config.loss.terms if training]
     parts["metrics"] = [] if training else config.own_parts("test")
-    return {section: data.source_files(names) for section, names in parts.items() if names}
+    return {section: source_files(names) for section, names in parts.items() if names}
 
 
 def code_of(sources: Mapping[str, Mapping[str, bytes]]) -> Code:
@@ -63,7 +65,7 @@ def code_of(sources: Mapping[str, Mapping[str, bytes]]) -> Code:
 def keep_sources(sources: Mapping[str, Mapping[str, bytes]], folder: Path) -> None:
     """Each file under its hash, so that no edit replaces an earlier copy."""
     for name, content in (item for files in sources.values() for item in files.items()):
-        data.write_whole(folder / Path(name).with_suffix(f".{_hash(content)[:8]}.py"), content)
+        write_whole(folder / Path(name).with_suffix(f".{_hash(content)[:8]}.py"), content)
 
 
 def essence(code: Code) -> list[Any]:
