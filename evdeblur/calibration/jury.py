@@ -80,12 +80,16 @@ class Jury:
         found = self.judge.disparity(self.frames, self.grids(candidate))
         return float(found.quantile(0.15)), float(found.quantile(0.85))
 
-    def threshold(self, candidate: Recording) -> float:
-        """The contrast threshold at which EDI comes nearest to the bundled weights' result."""
-        grids = self.grids(candidate)
+    def threshold(self, candidate: Recording, aligned: bool = True) -> float:
+        """The contrast threshold at which EDI comes nearest to the bundled weights' result.
+
+        Unless `aligned`, EDI gets a stereo pair's events as they are, and does best with less.
+        """
+        grids = moved = self.grids(candidate)
         if candidate.stereo:
-            grids = warp(grids, self.judge.disparity(self.frames, grids))
-        pairs = list(zip(self.frames, grids, self.judge.deblurred(self.frames, grids), strict=True))
+            moved = warp(grids, self.judge.disparity(self.frames, grids))
+        results = self.judge.deblurred(self.frames, moved)
+        pairs = list(zip(self.frames, moved if aligned else grids, results, strict=True))
 
         def distance(log: float) -> float:
             c = math.exp(log) / candidate.event_weight

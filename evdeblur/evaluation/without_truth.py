@@ -33,7 +33,8 @@ class AutoEDI:
 
     def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
         if recording.name not in self.thresholds:
-            self.thresholds[recording.name] = jury_for(recording, self.judge).threshold(recording)
+            jury = jury_for(recording, self.judge)
+            self.thresholds[recording.name] = jury.threshold(recording, aligned=False)
         yield from EDI(self.traits, self.thresholds[recording.name]).predict(recording, indices)
 
     def options(self) -> dict[str, Any]:
