@@ -44,6 +44,8 @@ class Chooser:
         """With the fit that it came from. `known` holds candidates that have served before."""
         jury, given, stated = self.jury, self.given, self.given.has_exposure_lengths
         start = self.adapted(given if stated else self.but(given, exposure=search.period / 2))
+        if jury.gain(start) < GOOD:  # a lighter weight may only be damping a misfit
+            start = replace(start, event_weight=1)
         found = search.run(near=stated and jury.gain(start) >= GOOD)
         best = self._among(start, search, found, known)
         if jury.gain(best) < GOOD and (scanned := self._scanned(best)):
@@ -96,7 +98,11 @@ class Chooser:
                 break
             tried.append(lighter)
         best = next(c for c in tried if jury.gain(c) > jury.gain(tried[-1]) - 0.3)
-        return best if jury.gain(best) > jury.gain(tried[0]) + max(jury.margin, 1.2) else tried[0]
+        return (
+            best
+            if jury.gain(best) > max(jury.gain(tried[0]), 0) + max(jury.margin, 1.2)
+            else tried[0]
+        )
 
     def _scanned(self, best: Recording) -> Recording | None:
         """Where little moves, or the exposures are quite wrong, the search can miss the times."""

@@ -17,12 +17,7 @@ from evdeblur.models.critic import BLOCK, FLOOR
 from evdeblur.runtime.devices import autocast, choose_dtype
 from stednet.warp import warp
 
-from .estimator import agrees_at
-
 VOXELS = Encoding(bins=16, limit=64)  # what the critic and `cmta-small` take
-HARM = -0.3  # dB
-UNSURE = 1.0  # below this gain, a frame is harmed if its events do not explain its blur
-SMALLEST = 32  # pixels a side; smaller frames match almost anything by chance
 LARGEST = (720, 1280)  # larger frames are judged in parts
 SAMPLE = 96  # the side of the part in which another method is compared with the bundled weights
 
@@ -94,10 +89,8 @@ class Judge:
             sums += torch.stack([blur, left, change.mean()]) * window.height * window.width
         blur, left, changed = (sums / result[0].numel()).tolist()
         gain = 10 * math.log10(blur / left)
-        harms = changed > 2 * FLOOR and gain < (HARM if bundled else 0)
-        if changed > 2 * FLOOR and not harms and gain < UNSURE and not recording.stereo:
-            harms = min(recording.size) >= SMALLEST and not agrees_at(recording, index)
-        return Verdict(gain, blur, harms)
+        # Other methods tend to be overrated by about a decibel.
+        return Verdict(gain, blur, changed > 2 * FLOOR and gain < (0 if bundled else 0.7))
 
     def _share_left(self, frame: Tensor, grid: Tensor, result: Tensor, change: Tensor) -> Tensor:
         """The share of the blur's error that another method leaves, where it changed most.

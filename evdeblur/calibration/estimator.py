@@ -109,7 +109,9 @@ class Search:
     def start(self, evidence: Evidence) -> Fit:
         return Fit(self.view, length=0 if evidence.recording.has_exposure_lengths else 0.7)
 
-    def on_clock(self, clock: Clock, count: int, wide: bool = False) -> Evidence | None:
+    def on_clock(
+        self, clock: Clock, count: int, wide: bool = False, side: int = 160
+    ) -> Evidence | None:
         """Evidence from `count` frames; None if the events reach no frame."""
         now = applied_to(self.recording).calibration
         timed = correct(self.recording, now.but(time_scale=clock.scale, time_offset=clock.offset))
@@ -132,7 +134,7 @@ class Search:
             )
             offset = clock_of(timed, burst.delay).offset
             timed = correct(timed, now.but(time_scale=clock.scale, time_offset=offset, **changes))
-        evidence = Evidence(timed, self.frames, self.sensor, cut=burst is not None)
+        evidence = Evidence(timed, self.frames, self.sensor, burst is not None, side)
         return evidence.read(indices, 0.3 + wide * REACH * period / evidence.pace)
 
     def _polished(self, evidence: Evidence, starts: Sequence[Fit]) -> Found:
@@ -158,13 +160,6 @@ class Search:
             fit = replace(fit, contrast=math.copysign(fit.contrast, slope(evidence, fit)))
             fit = refine(evidence, fit, HOMOGRAPHY, free_times(evidence))
         return Found(evidence, fit, agreement(evidence, fit) * _coverage(evidence, fit))
-
-
-def agrees_at(recording: Recording, index: int) -> bool:
-    """Whether the events explain this one frame's blur as they are."""
-    search = Search(recording)
-    evidence = Evidence(recording, search.frames, search.sensor, cut=True).read([index], 0)
-    return agreement(replace(evidence, samples=evidence.samples[:1]), Fit(search.view)) >= FITS
 
 
 def free_times(evidence: Evidence) -> set[str]:

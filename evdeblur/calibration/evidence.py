@@ -28,7 +28,6 @@ from evdeblur.data.recording import Recording, pace_of
 from .frames import Frames
 from .traces import Levels, Traces
 
-SIDE = 160  # at most this many of the sensor's pixels a side are used
 BLOCK = 12  # the side of a block, in the sensor pixels that are used
 FLOOR = 0.15  # thresholds; a block whose picture is fainter than this says little
 LONGEST_BRIDGE = 0.35  # of an exposure: the longest gap without events that is filled in
@@ -62,6 +61,7 @@ class Evidence:
     frames: Frames
     sensor: tuple[int, int]
     cut: bool  # the events between the exposures were left out
+    side: int  # at most this many of the sensor's pixels a side are used
     samples: Sequence[Sample] = ()
 
     @cached_property
@@ -70,7 +70,7 @@ class Evidence:
 
     @property
     def stride(self) -> int:
-        return math.ceil(max(self.sensor) / SIDE)
+        return math.ceil(max(self.sensor) / self.side)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -12,13 +12,15 @@ from evdeblur.data.recording import Recording, pace_of, period_of
 
 from . import views
 from .choosing import GOOD, USEFUL, Chooser
-from .critic import HARM, SMALLEST, Judge
+from .critic import Judge
 from .estimator import FITS, Found, Search
 from .frames import STILL, Frames
 from .jury import Jury
 from .survey import survey
 
+SMALLEST = 32  # pixels a side; smaller frames match almost anything by chance
 PLACES = 8
+HARM = -0.3  # dB
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.geometry import shift
 
 from . import views
-from .estimator import SAMPLES, SURE, Found, Search, clock_of, free_times
+from .estimator import SURE, Found, Search, clock_of, free_times
 from .evidence import Fit
 from .refining import AFFINE, SHIFT, refine
 
+FINE = 260  # pixels a side for the times, which small moving things must also show
 SAME = 0.25  # sensor pixels within which two views count as one
 
 
@@ -56,6 +57,9 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
             refine(evidence, affine, AFFINE, times).matrix,
             best.matrix,
         ]
+    fine = search.on_clock(clock_of(evidence.recording, best.delay), 6, side=FINE)
+    if fine and not (fine.cut or evidence.cut):  # `keys` then counts delays from this
+        evidence, best = fine, replace(best, delay=0)
     for view in ladder:
         if all(
             views.distance(view, other, size) > SAME * views.pixel_size(view) for other in tried
@@ -83,7 +87,7 @@ def lengthened(recording: Recording, factor: float) -> dict[str, Any]:
 def retimed(search: Search) -> dict[str, Any]:
     """Only the clock, and exposures that are not stated; nothing if they fit as they are."""
     recording = search.recording
-    if (evidence := search.on_clock(clock_of(recording, 0), SAMPLES)) is None or evidence.cut:
+    if (evidence := search.on_clock(clock_of(recording, 0), 2, side=FINE)) is None or evidence.cut:
         return {}
     now, (start, end) = applied_to(recording).calibration, recording.exposures[0]
     fit = Fit(search.view, contrast=0.05)

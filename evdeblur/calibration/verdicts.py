@@ -16,8 +16,8 @@ from evdeblur.runtime.devices import choose_device
 
 from . import views
 from .choosing import GOOD, USEFUL, Chooser
-from .critic import HARM, Judge
-from .findings import Finding, examine, faults, is_starved, jury_for, why_blind
+from .critic import Judge
+from .findings import HARM, Finding, examine, faults, is_starved, jury_for, why_blind
 from .jury import Jury
 
 Say = Callable[[str], None]
