@@ -84,14 +84,7 @@ def _test(
 ) -> Results:
     settings, folder = config.test, Path(config.output).expanduser()
     method = world.together(lambda: method_for(config, subject, trust, world))
-    recordings = world.together(lambda: load_split(config.data, settings.split, required=True))
-    if subject != "blurry":  # which reads no events
-        world.on_main(lambda: check_fit(recordings, config.data, method.traits.stereo))
-    for note in dict.fromkeys(note for recording in recordings for note in recording.notes):
-        world.say(note)
-    if recordings[0].stereo and subject != "blurry" and not method.traits.stereo:
-        world.say("This data is a stereo pair, and the method takes no account of parallax.")
-    recordings = config.data.degrade.for_test(recordings)
+    recordings = recordings_to_test(config, world, method.traits.stereo, subject != "blurry")
     saves = saves_frames(recordings, config)
     stage = staging(folder, ["pictures"] * bool(settings.pictures) + ["predictions"] * saves)
     mine = world.together(lambda: stack.enter_context(stage) if world.is_main else folder)
@@ -161,6 +154,19 @@ def _test(
 
     world.on_main(finish)
     return results
+
+
+def recordings_to_test(
+    config: Config, world: World, stereo_method: bool, reads_events: bool = True
+) -> list[Recording]:
+    recordings = world.together(lambda: load_split(config.data, config.test.split, required=True))
+    if reads_events:
+        world.on_main(lambda: check_fit(recordings, config.data, stereo_method))
+    for note in dict.fromkeys(note for recording in recordings for note in recording.notes):
+        world.say(note)
+    if recordings[0].stereo and reads_events and not stereo_method:
+        world.say("This data is a stereo pair, and the method takes no account of parallax.")
+    return config.data.degrade.for_test(recordings)
 
 
 def saves_frames(recordings: list[Recording], config: Config) -> bool:

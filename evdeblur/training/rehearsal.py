@@ -12,16 +12,12 @@ from tempfile import TemporaryDirectory
 import torch
 from tqdm import tqdm
 
-from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
-from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.errors import UserError
-from evdeblur.data.events.views import Window
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
-from evdeblur.data.sampling.inputs import Inputs
 from evdeblur.evaluation.scorer import Scorer
-from evdeblur.evaluation.testing import method_for, saves_frames
+from evdeblur.evaluation.testing import method_for, recordings_to_test, saves_frames
 from evdeblur.inference.method import Method
 from evdeblur.losses.outputs import Batch
 from evdeblur.models.checkpoints import read_checkpoint
@@ -168,9 +164,7 @@ class _Resumed(Trainer):
 def _try_the_test(run: Trainer) -> tuple[float, str]:
     """The seconds that `test.py` will take, and why it would leave a metric out, if it would."""
     config, world, settings = run.config, run.world, run.config.test
-    recordings = world.together(lambda: load_split(config.data, settings.split, required=True))
-    world.on_main(lambda: check_fit(recordings, config.data, run.traits.stereo))
-    recordings = config.data.degrade.for_test(recordings)
+    recordings = recordings_to_test(config, world, run.traits.stereo)
     saves_frames(recordings, config)  # which refuses a split that could not be written or scored
     _read_all(run, recordings, settings.split)
 
@@ -183,25 +177,11 @@ def _try_the_test(run: Trainer) -> tuple[float, str]:
     return seconds, next(filter(None, world.gather(" ".join(scorer.missing.values()))), "")
 
 
-class _Readings(Clips):
-    """A sample reads all that scoring its frame would, and keeps nothing of it."""
-
-    def __getitem__(self, key: ClipKey) -> Batch:
-        which, index = self.locate(key.number)
-        recording = self.recordings[which]
-        Inputs(recording, self.encoding).events(index, Window(0, 0, *(self.crop or recording.size)))
-        recording.frame(index)
-        if recording.sharp:
-            recording.truth(index, self.outputs)
-        recording.true_disparity(index)
-        return {}
-
-
 def _read_all(run: Trainer, recordings: list[Recording], split: str) -> None:
     """Every frame with its events and truth, shared among the ranks and their loader workers."""
     world = run.world
-    clips = _Readings(recordings, run.plan.clips.encoding, (32, 32), Augmentation())
-    clips.outputs = run.traits.output_frames
+    encoding, outputs = run.plan.clips.encoding, run.traits.output_frames
+    clips = Clips(recordings, encoding, (32, 32), Augmentation(), outputs, disparity=True)
     mine = range(len(clips) * world.rank // world.size, len(clips) * (world.rank + 1) // world.size)
     world.say(f"Reading all {len(clips):,} {split} frames.")
 

@@ -234,7 +234,8 @@ class Trainer:
         torch.backends.cudnn.benchmark = not train.deterministic
         compiled = train.compile
         if compiled == "graphs" and world.device.type != "cuda":
-            raise UserError("train.compile=graphs needs a CUDA GPU. Set it to auto, true or false.")
+            world.say("train.compile=graphs needs a CUDA GPU, so nothing is compiled.")
+            compiled = False
         if compiled == "auto":
             able = all(world.gather(can_compile(world.device)))
             compiled = "auto" if able and self.plan.steps >= LONG_RUN else False

@@ -199,7 +199,8 @@ def test_two_ranks_train_a_users_parts_and_an_idle_head(ranks, cli, plain):
     net.write_text(text.replace('"stages":', '"aux": self.idle(first), "stages":'))
     shutil.copytree(plain, "scenes/train/a")
     settings = ["--config", "lab.yaml", "train.steps=3", "train.workers=1", "precision=float32"]
-    logs = [job.ends(0) for job in ranks("train.py", *settings, "output=two")]
+    logs = [job.ends(0) for job in ranks("train.py", *settings, "data.cache=kept", "output=two")]
+    assert len(list(Path("kept").glob("*/*"))) == 4  # which both ranks filled at once
     assert "they do not learn: idle.weight." in logs[0]
     cli("train", *settings, "output=one")
     torch.testing.assert_close(weights_of("two"), weights_of("one"), atol=1e-4, rtol=0)
