@@ -20,7 +20,7 @@ WEIGHTS = (1, 0.6, 0.4, 0.27, 0.18)
 # The lead that a change of each key needs, in the jury's margins.
 LEADS = {
     "homography": 0.7,
-    "stereo": 0.7,
+    "stereo": 0.9,
     "flip_polarity": 1,
     "exposure": 0.5,
     "exposure_scale": 1.2,
@@ -61,7 +61,8 @@ class Chooser:
         late = abs(sum(candidate.exposures[0]) - sum(given.exposures[0])) / 2 / pace_of(given)
         leads = [min(0.15 + 5 * late, 1) if late > 1e-3 else 0]
         # Much the same motion at another time can look as good, though the picture then lies wrong.
-        leads += [3] * (late > FAR and given.has_exposure_lengths and jury.gain(given) >= USEFUL)
+        if late > FAR and given.has_exposure_lengths and jury.gain(given) >= USEFUL:
+            leads.append(3)
         leads += [lead for key, lead in LEADS.items() if getattr(new, key) != getattr(now, key)]
         if (view := candidate.homography) is not None:  # the plainer the view, the better
             leads.append(0.04 * np.count_nonzero(view - view.round()))
@@ -83,6 +84,10 @@ class Chooser:
         candidates = [self.but(base, **keys) for keys in proposed]
         if self.given.has_exposure_lengths or not candidates:
             candidates = [start, base, *candidates]
+        if flat := [c for c in candidates if not c.stereo]:
+            # A bumped camera passes for a stereo pair, but some single view fits each place.
+            ceiling = float(np.max([self.jury.gains(c) for c in flat], axis=0).mean())
+            candidates = [c for c in candidates if not c.stereo or self.jury.gain(c) > ceiling]
         best = max([*candidates, *known], key=self.worth)
         clock = applied_to(self.given).calibration.model_dump(include={"time_scale", "time_offset"})
         return self.adapted(max(self.but(best, **clock), best, key=self.worth))

@@ -102,7 +102,7 @@ def faults(given: Recording, found: Recording) -> dict[str, str]:
         words["time_scale"] = f"the events' times are in another unit (x {new.time_scale:g})"
     late = (now.time_offset - new.time_offset) / new.time_scale / (pace_of(found) or 1)
     if late and (new.time_scale == now.time_scale or abs(late) > 3):
-        usual = abs(late) < 3 and pace_of(found) > period_of(found) / 4
+        usual = bool(abs(late) < 3 and pace_of(found) > period_of(found) / 4)
         words["time_offset"] = (
             f"the events are {'late' if late > 0 else 'early'} by "
             f"{abs(now.time_offset - new.time_offset):.10g}"

@@ -64,12 +64,15 @@ class Jury:
             self._known[key] = self.judge.errors(self.frames, grids, moved).mean((2, 3)).T
         return self._known[key]
 
-    def gain(self, candidate: Recording) -> float:
+    def gains(self, candidate: Recording) -> list[float]:
         try:
             before, after = self.errors(candidate)
         except UserError:  # as when events lie outside the frame
-            return -math.inf
-        return float(decibels(before / after).mean())
+            return [-math.inf] * len(self.places)
+        return decibels(before / after).tolist()
+
+    def gain(self, candidate: Recording) -> float:
+        return float(np.mean(self.gains(candidate)))
 
     def psnr(self, candidate: Recording) -> float:
         """Of the blurry frames."""

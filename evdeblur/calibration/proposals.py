@@ -42,21 +42,21 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
             changes |= lengthened(recording, 1 + length * evidence.pace / (end - start))
         return changes
 
-    start, end = evidence.recording.exposures[evidence.samples[0].index]
+    start, end = evidence.recording.exposures[index := evidence.samples[0].index]
     ladder = [search.view]
     if recording.rectify is None:
         moved = shift(*views.displacement(plain, best.matrix, size).mean(0)) @ plain
-        moved = refine(evidence, replace(best, matrix=moved), SHIFT, times).matrix
-        affine = replace(best, matrix=views.nearest_affine(best.matrix, size))
-        # A shift by whole pixels needs no resampling, which softens.
-        whole = [moved.round() + 0] * np.allclose(moved[:, :2], moved[:, :2].round())
-        ladder += [
-            plain,
-            *whole,
-            moved,
-            refine(evidence, affine, AFFINE, times).matrix,
-            best.matrix,
+        # In steady motion a delay looks like a shift, so one is also fitted on the given clock.
+        late = (sum(recording.exposures[index]) - start - end) / 2 / evidence.pace
+        fits = [(best.delay, times), *[(late, set())] * int(abs(late - best.delay) < 0.3)]
+        shifts = [
+            refine(evidence, replace(best, matrix=moved, delay=d), SHIFT, t).matrix for d, t in fits
         ]
+        # A shift by whole pixels needs no resampling, which softens.
+        whole = [m.round() + 0 for m in shifts if np.allclose(m[:, :2], m[:, :2].round())]
+        affine = replace(best, matrix=views.nearest_affine(best.matrix, size))
+        ladder += [plain, *whole, shifts[0], refine(evidence, affine, AFFINE, times).matrix]
+        ladder.append(best.matrix)
     fine = search.on_clock(clock_of(evidence.recording, best.delay), 6, side=FINE)
     if fine and not (fine.cut or evidence.cut):  # `keys` then counts delays from this
         evidence, best = fine, replace(best, delay=0)
@@ -84,15 +84,12 @@ def lengthened(recording: Recording, factor: float) -> dict[str, Any]:
     return {key: float(f"{getattr(now, key) * factor:.3g}")}
 
 
-def retimed(search: Search) -> dict[str, Any]:
-    """Only the clock, and exposures that are not stated; nothing if they fit as they are."""
-    recording = search.recording
-    if (evidence := search.on_clock(clock_of(recording, 0), 2, side=FINE)) is None or evidence.cut:
-        return {}
-    now, (start, end) = applied_to(recording).calibration, recording.exposures[0]
-    fit = Fit(search.view, contrast=0.05)
-    fit = refine(evidence, fit, (), {"delay", "length"} if now.exposure else {"delay"})
-    if abs(fit.delay) < 0.02 and abs(fit.length) < 0.05:
-        return {}
-    factor = 1 + fit.length * evidence.pace / (end - start)
-    return {"time_offset": clock_of(recording, fit.delay).offset, **lengthened(recording, factor)}
+def can_improve(search: Search) -> bool:
+    """A quick look: does a slightly other clock, shift or unstated exposure fit better?"""
+    if (evidence := search.on_clock(clock_of(search.recording, 0), 3, side=FINE)) is None:
+        return False
+    unstated = {"length"} if applied_to(search.recording).calibration.exposure else set()
+    now, times = Fit(search.view), set() if evidence.cut else {"delay"} | unstated
+    timed, moved = refine(evidence, now, (), times), refine(evidence, now, SHIFT, ()).matrix
+    aside = views.distance(now.matrix, moved, search.recording.size) / views.pixel_size(moved)
+    return abs(timed.delay) > 0.025 or abs(timed.length) > 0.06 or aside > 0.7

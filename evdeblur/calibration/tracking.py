@@ -6,16 +6,16 @@ from typing import Any
 from evdeblur.data.corrections import Calibration, applied_to, correct, onwards
 from evdeblur.data.recording import Recording
 
-from .choosing import USEFUL, Chooser
+from .choosing import GOOD, USEFUL, Chooser
 from .critic import Judge, Verdict
 from .estimator import Search
 from .jury import Jury
-from .proposals import retimed
+from .proposals import can_improve
 
 BLURRED = 10**-3.8  # the squared error of a frame at 38 dB; a sharper one is not worth a search
 DROP = 4.0  # dB below the recent gains, at which a frame does badly
 LONGEST_WAIT = 32  # frames
-STRETCH = 2  # frames on which a new calibration is judged
+STRETCH = 3  # frames on which a new calibration is judged
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Tracker:
 
     def review(self, index: int, verdict: Verdict) -> bool:
         """Whether `current` has changed, so that this frame should be deblurred again."""
-        if verdict.blur < BLURRED:
+        if verdict.blur < BLURRED and self.usual < GOOD:  # without events, blur is hard to see
             return False
         bad = verdict.gain < max(USEFUL, self.usual - DROP)
         self.usual += (verdict.gain - self.usual) / 4
@@ -53,25 +53,17 @@ class Tracker:
         schedule = self.searches if bad and index >= self.searches.due else self.probes
         if index < schedule.due:
             return False
-        before = self.current
-        self.current = self._recalibrated(index, near=schedule is self.probes)
-        changed = self.current is not before
+        now, stretch = self.current, range(index, min(index + STRETCH, len(self.current)))
+        search = Search(onwards(now, min(index, len(now) - 2)), STRETCH)
+        changed = False
+        if schedule is self.searches or can_improve(search):
+            chooser = Chooser(Jury(now, self.judge, stretch, 4, self.stereo), now, self.keep)
+            best, _ = chooser.best(search, self.known)
+            changed = chooser.worth(best) > chooser.worth(now)
+            self.current = best if changed else now
         for each in [self.probes, self.searches] if changed else [schedule]:
             each.looked(index, changed)
         return changed
-
-    def _recalibrated(self, index: int, near: bool) -> Recording:
-        now, stretch = self.current, range(index, min(index + STRETCH, len(self.current)))
-        jury = Jury(now, self.judge, stretch, 4, self.stereo)
-        chooser, rest = Chooser(jury, now, self.keep), onwards(now, min(index, len(now) - 2))
-        search = Search(rest, STRETCH)
-        if not near:
-            best = chooser.best(search, self.known)[0]
-        elif keys := retimed(search):  # a quick look, for what changes slowly
-            best = chooser.adapted(chooser.but(now, **keys))
-        else:
-            return now
-        return best if chooser.worth(best) > chooser.worth(now) else now
 
     def state(self) -> dict[str, Any]:
         """As JSON, so that an interrupted run goes on exactly as an unbroken one would."""

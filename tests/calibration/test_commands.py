@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from helpers import (
     write_plain,
 )
 
+import evdeblur
 from evdeblur.data.events.arrays import Events
 
 
@@ -43,11 +43,17 @@ def edi(root, *overrides):
 def test_deblur_mends_says_so_and_records_it(rigs, cli, refused):
     command = ["deblur", crooked("scene", rigs[0]), "-o", "out", "--method", "edi"]
     assert "polarity is flipped" in refused(*command, "--no-calibrate")
-    assert re.search("Calibrated: .*flipped; .* late by .*; .* mirrored", cli(*command))
+    assert re.search("Calibrated: .*flipped; .* late by .*; .* mirrored", said := cli(*command))
     found = json.loads(Path("out/deblur.json").read_text())["calibration"]
     assert found["time_offset"] == pytest.approx(-12_000, abs=1500)
     assert (found["flip_polarity"], found["homography"][0]) == (True, [-1, 0, 95])
-    cli(*command[:3], "given", *command[4:], "--threshold", found["threshold"])
+    cli(
+        *command[:3],
+        "given",
+        *command[4:],
+        "--threshold",
+        re.search(r"threshold of (\S+)\.", said)[1],
+    )
     cli(*command[:3], "usual", *command[4:], "--threshold", 0.2)
     ours, given, usual = (load_image(Path(f, "000001.png")) for f in ("out", "given", "usual"))
     assert (ours == given).all()
@@ -116,25 +122,68 @@ def test_train_and_test_refuse_a_clear_misfit_unless_the_config_asks_for_it(rigs
     assert "no events at all" in refused(*edi(folder))
 
 
-def test_a_published_datasets_small_delay_is_reported_but_flipped_polarity_is_refused(cli, refused):
+def test_a_published_dataset_is_never_refused_for_its_fit(cli):
     import layouts
 
     clip = make_rig(2, (64, 96), 6, gap=0)
     e, test = clip.events, ["test", "--config", "cmta/gopro", "--method", "edi", "data.root=gopro"]
-    for split in ("train", "test"):
-        layouts.gopro(Path("gopro"), split, clip._replace(events=Events(e.t + 7200, e.x, e.y, e.p)))
-    cli(*test)
-    shutil.rmtree("gopro/train")
-    delay = re.search(
-        r"Measured: a delay of (\S+)%", refused("check", "cmta/gopro", "data.root=gopro")
-    )
-    assert float(delay[1]) == pytest.approx(15, abs=3)
+    layouts.gopro(Path("gopro"), "test", clip)
+    assert "do not fit" not in cli(*test)
     layouts.gopro(Path("gopro"), "test", clip._replace(events=Events(e.t, e.x, e.y, -e.p)))
-    assert "data.flip_polarity=true" in refused(*test)
+    assert re.search("polarity is flipped.*used as it stands", cli(*test, "output=again"))
+
+
+def test_stated_exposures_beat_the_rigs_but_not_an_option(plain, clip):
+    (plain.parent / "calibration.yaml").write_text("exposure: 20000")
+    assert list(evdeblur.open_recording(plain).exposures) == clip.exposures
+    start, end = evdeblur.open_recording(plain, exposure=20_000).exposures[0]
+    assert end - start == 20_000
+    stamps = [start for start, _ in clip.exposures]
+    rig = {"calibration": plain.parent / "calibration.yaml"}
+    assert evdeblur.open_recording(
+        clip.blurry, events=clip.events, exposures=stamps, **rig
+    ).exposures[0] == (stamps[0] - 10_000, stamps[0] + 10_000)
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("homography: [[1, 0, 2], [0, 1, 0], [0, 0, 1]]", "homography"),
+        (
+            "\ufeff# mine\r\n  homography:\r\n  - [1, 0, 2]\r\n  - [0, 1, 0]\r\n  - [0, 0, 1]\r\n",
+            "homography",
+        ),
+        ('{"time_offset": 5}', "time_offset"),
+        ("---\nstereo: true", "stereo"),
+        ("threshold: 0.3", "threshold"),
+    ],
+)
+def test_a_typed_calibration_with_few_keys_is_applied(plain, text, key):
+    (plain / "calibration.yaml").write_bytes(text.encode())
+    assert list(evdeblur.open_recording(plain).applied.calibration.changes()) == [key]
+
+
+def test_a_misspelt_key_is_an_error(plain):
+    (plain / "calibration.yaml").write_text("time_ofset: 5")
+    with pytest.raises(evdeblur.UserError, match="time_offset"):
+        evdeblur.open_recording(plain)
+
+
+def test_a_colour_mosaic_is_refused_by_name(rigs, refused):
+    pattern = np.tile([[0.6, 1], [1, 0.8]], (32, 48))[..., None]
+    raw = [(frame[..., 1:2] * pattern).astype("u1") for frame in rigs[0].blurry]
+    folder = write_plain(Path("scene"), rigs[0]._replace(blurry=raw))
+    assert "Bayer" in refused("deblur", folder, "-o", "out")
+
+
+def test_blurry_frames_are_no_source_of_truth(rigs, refused):
+    command = ["simulate", write_plain(Path("scene"), rigs[0]), "--real-events", "--average", 3]
+    assert "blurry themselves" in refused(*command, "-o", "pairs")
+    assert not Path("pairs").exists()
 
 
 def test_check_measures_a_shift(rigs, refused):
     e = rigs[0].events
     save_events(write_plain(Path("scene"), rigs[0]), e[e.y > 1], y=e.y[e.y > 1] - 2)
-    found = re.search(r"a shift of \((\S+), (\S+)\) px", refused("check", "scene"))
+    found = re.search(r"shifted by \((\S+), (\S+)\) px", refused("check", "scene"))
     assert [float(value) for value in found.groups()] == pytest.approx([0, -2], abs=0.25)

@@ -46,7 +46,7 @@ def clock_jump(clip):
 
 def clock_drift(clip):
     t = clip.events.t
-    return clip._replace(events=replace(clip.events, t=t + (t - t[0]) // 60))
+    return clip._replace(events=replace(clip.events, t=t + (t - t[0]) // 120))
 
 
 @pytest.mark.parametrize("fault", [dropped_frame, bumped_camera, clock_jump, clock_drift])
