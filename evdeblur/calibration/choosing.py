@@ -102,7 +102,7 @@ class Chooser:
             if jury.gain(lighter := replace(base, event_weight=weight)) <= jury.gain(tried[-1]):
                 break
             tried.append(lighter)
-        best = next(c for c in tried if jury.gain(c) > jury.gain(tried[-1]) - 0.3)
+        best = next(c for c in tried if jury.gain(c) >= jury.gain(tried[-1]) - 0.3)
         return (
             best
             if jury.gain(best) > max(jury.gain(tried[0]), 0) + max(jury.margin, 1.2)
