@@ -35,7 +35,8 @@ def calibrated(recording: Recording, jury: Jury, on_misfit: Say, say: Say) -> Fi
     applied, finding = applied_to(recording), examine(recording, jury)
     if kept := _touched(recording, finding):
         free, finding = finding, examine(recording, jury, applied.given)
-        if finding.gain < USEFUL <= free.gain - USEFUL or ("swap_xy" in kept and free.gain > GOOD):
+        poor = finding.gain < min(free.gain - CLEAR, CLEAR)
+        if poor or ("swap_xy" in kept and free.gain > GOOD):
             flags = " and ".join(f"--{key.replace('_', '-')}" for key in kept)
             message = _misfit(recording, _listed(kept))
             on_misfit(f"{message} What you gave is kept as given: leave out {flags}.")
@@ -49,12 +50,10 @@ def calibrated(recording: Recording, jury: Jury, on_misfit: Say, say: Say) -> Fi
 
     if applied.file:
         say(f"Applied {applied.file}.")
-    hot = len(applied_to(finding.recording).calibration.hot_pixels) - len(
-        applied.calibration.hot_pixels
-    )
-    if found := faults(recording, finding.recording) | (
-        {"": f"{hot} hot pixel(s) dropped"} if hot else {}
-    ):
+    found, now = faults(recording, finding.recording), applied_to(finding.recording).calibration
+    if hot := len(now.hot_pixels) - len(applied.calibration.hot_pixels):
+        found["hot_pixels"] = f"{hot} hot pixel(s) dropped"
+    if found:
         say(f"Calibrated: {_listed(found)}.")
     return finding
 
@@ -144,7 +143,9 @@ def misfit_of(recording: Recording, jury: Jury, say: Say) -> str:
     found = faults(recording, finding.recording)
     if not found or finding.gain < max(jury.gain(adapted), 0) + CLEAR:
         return ""
-    message = _misfit(recording, _listed(found)) + advice(recording, finding.recording)
+    if not (how := advice(recording, finding.recording)):
+        jury.errors(recording)  # events that lie outside the frame say so themselves
+    message = _misfit(recording, _listed(found)) + how
     if gain < HARM or is_starved(recording, jury):
         return message
     say(f"{message} The critic expects {gain:+.1f} dB as they are, {finding.gain:+.1f} if mended.")

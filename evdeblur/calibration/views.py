@@ -101,4 +101,4 @@ def describe_view(matrix: Array, frame: Size) -> str:
         words.append(f"scaled by {1 / scale:.2f}")
     if abs(scale - 1) < 0.2 and abs(moves.mean(0)).max() >= 0.05:  # else it is another sensor
         words.append("shifted by ({:+.1f}, {:+.1f}) px".format(*-moves.mean(0)))
-    return ", ".join(words) or "slightly distorted"
+    return ", ".join(words) or ("slightly distorted" if moves.any() else "cut to the frame")

@@ -22,6 +22,7 @@ from evdeblur.data.corrections import applied_to
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.files import some
 from evdeblur.data.recording import Recording
+from evdeblur.models import MODELS
 from evdeblur.models.building import Traits
 from evdeblur.models.checkpoints import Trust, default_weights, encoding_of, open_weights
 from evdeblur.runtime.devices import choose_device, choose_dtype
@@ -62,6 +63,8 @@ def open_network(
         raise UserError(f"A tile must have at least 64 pixels a side, not {tile!r}.")
     if not isinstance(source, nn.Module):
         weights = open_weights(source, config)
+        if (spec := MODELS.get(weights.config.model["name"])) and not spec.deblurs:
+            raise UserError(f"{source} does not deblur; it helps weights such as cmta-small.")
         model, encoding = weights.model(trust), weights.encoding(trust)
     elif config is None:
         raise UserError('With a model, name its event encoding too, as in config="cmta/small".')

@@ -132,7 +132,7 @@ def read_checkpoint(name: str | Path, config: Config | None = None) -> Checkpoin
     if str(name) in BUNDLED:
         path = Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
     if not path.is_file():
-        hint = f"Bundled weights are {' and '.join(BUNDLED)}."
+        hint = f"Bundled weights are {default_weights(False)} and {default_weights(True)}."
         if path.is_dir():
             hint = f"Name a file in it, such as {path / 'last.safetensors'}."
         raise UserError(f"There is no checkpoint file {path}. {hint}")

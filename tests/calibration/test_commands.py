@@ -43,7 +43,8 @@ def edi(root, *overrides):
 def test_deblur_mends_says_so_and_records_it(rigs, cli, refused):
     command = ["deblur", crooked("scene", rigs[0]), "-o", "out", "--method", "edi"]
     assert "polarity is flipped" in refused(*command, "--no-calibrate")
-    assert re.search("Calibrated: .*flipped; .* late by .*; .* mirrored", said := cli(*command))
+    said = cli(*command)
+    assert re.search("Calibrated: .*flipped; .* late by .*; .* mirrored", said)
     found = json.loads(Path("out/deblur.json").read_text())["calibration"]
     assert found["time_offset"] == pytest.approx(-12_000, abs=1500)
     assert (found["flip_polarity"], found["homography"][0]) == (True, [-1, 0, 95])
@@ -79,7 +80,7 @@ def test_one_calibration_serves_a_rigs_other_recordings_and_every_command(rigs, 
     assert yaml.safe_load(Path("rig/calibration.yaml").read_text())["flip_polarity"]
     assert load_image(Path("rig/calibration.png")).shape[1] == 2 * 96 + 4
     before = snapshot(Path("rig"))
-    assert "--overwrite" in refused("calibrate", first, "-o", "rig/calibration.yaml")
+    assert "--overwrite" in refused("calibrate", other, "-o", "rig/calibration.yaml")
     assert snapshot(Path("rig")) == before
 
     cli("train", *on_recordings(TOY, "rig"), "train.steps=1")

@@ -34,6 +34,8 @@ from evdeblur.inference.probes import _LiveBytes
 from evdeblur.inference.tiling import tiles
 from evdeblur.models.checkpoints import BUNDLED, read_checkpoint
 
+SMALL = ["cmta-small", "stednet-small"]
+
 
 def deblurred(clip, *arguments, **options):
     return list(
@@ -97,14 +99,14 @@ def test_a_stereo_recording(cli, refused):
     )
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", SMALL)
 def test_a_still_scene_comes_back_unchanged(name):
     still = make_clip((64, 80), 2, still=1)
     with pytest.warns(UserWarning, match="taken as still"):
         assert psnr(deblurred(still, name)[0], still.blurry[0]) >= 45
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", SMALL)
 @pytest.mark.parametrize("polarities", [[1], [-1], [-1, 1]])
 def test_a_pixel_with_thousands_of_events_does_little_harm(name, polarities):
     clip, rng = make_clip((64, 96), 1, 2), np.random.default_rng(0)
@@ -120,17 +122,18 @@ def test_a_pixel_with_thousands_of_events_does_little_harm(name, polarities):
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_weights_are_small_and_come_from_their_config(name):
-    from evdeblur.config import load_config
+    from evdeblur.config import load_config, shipped_configs
     from evdeblur.training.recipe import full_recipe
 
     checkpoint = read_checkpoint(name)
     assert checkpoint.path.stat().st_size <= 5_000_000
-    init = [f"train.init={checkpoint.config.train.init}"]  # the stage before
-    assert full_recipe(checkpoint.config) == full_recipe(load_config(name.replace("-", "/"), init))
+    stages = [c for c in shipped_configs() if c.startswith(f"bundled/{name.partition('-')[0]}-")]
+    init = [f"train.init={json.dumps(checkpoint.config.train.init)}"]  # the stage before
+    assert full_recipe(checkpoint.config) == full_recipe(load_config(max(stages), init))
     assert checkpoint.step == checkpoint.steps
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", SMALL)
 def test_mixed_precision_costs_next_to_nothing(name, clip):
     exact, mixed = (
         score(deblurred(clip, name, precision=p), clip) for p in ("float32", "bfloat16")
@@ -147,6 +150,11 @@ def test_grey_in_grey_out_in_the_same_type(clip, dtype, peak):
     assert (result.shape, result.dtype) == ((40, 56), dtype)
     truth = to_grey(clip.sharp[1][3]) * 255
     assert psnr(result / peak * 255, truth) > psnr(grey[1] / peak * 255, truth) + 2
+
+
+@pytest.mark.parametrize("name", sorted(set(BUNDLED) - set(SMALL)))
+def test_the_helper_networks_do_not_deblur(name, plain, refused):
+    assert "does not deblur" in refused("deblur", plain, "-o", "out", "--checkpoint", name)
 
 
 def test_grey_files_of_odd_size(cli, tmp_path):
@@ -244,15 +252,15 @@ def test_tile_weights_add_up_to_one(seed):
     np.testing.assert_allclose(total, 1, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", SMALL)
 def test_tiles_are_chosen_when_memory_is_short_and_cost_little(name, monkeypatch):
     """CMTA's attention sees only its tile, which moves single frames' scores either way."""
     disparity = (4, 30) if "sted" in name else None
     clips = [make_clip((264, 400), 1, number, disparity=disparity) for number in range(3)]
-    whole = [score(deblurred(clip, name), clip) for clip in clips]
+    whole = [score(deblurred(clip, name, calibrate=False), clip) for clip in clips]
     monkeypatch.setattr(network, "memory_budget", lambda _: 60e6)
     with pytest.warns(UserWarning, match="tiles of .* would not fit"):
-        tiled = [score(deblurred(clip, name), clip) for clip in clips]
+        tiled = [score(deblurred(clip, name, calibrate=False), clip) for clip in clips]
     costs = np.subtract(whole, tiled)
     assert costs.mean() < 0.05
     assert 0 < abs(costs).max() < 0.1
@@ -277,7 +285,7 @@ def test_a_longer_recording_takes_no_more_memory_and_reads_each_frame_once(tiny_
     assert peak(40) == peak(10)
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", SMALL)
 def test_onnx_runtime_agrees_with_pytorch_at_another_size(name, cli):
     cli("export", name, "-o", "model.onnx")
     clip, model = make_clip((45, 131), 5, disparity=(0, 9)), evdeblur.load_model(name)
