@@ -2,7 +2,7 @@
 
 A new format version adds a folder beside them. v1 holds the test fixtures' MVSEC download as
 `prepare` wrote it, and a narrow St-EDNet's run of two steps on it, with its test results. v2 holds
-such a run on the same data, and a calibration file.
+such a run on the same data, and a calibration file. deblurred/ holds each version of deblur.json.
 """
 
 import json
@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, results_in
+from helpers import ROOT, load_image, psnr, results_in
 
 from evdeblur.data.formats.calibration_file import read_calibration
 
@@ -45,3 +45,17 @@ def test_a_calibration_opens_whole():
         **{"timestamp": "start", "threshold": 0.3, "hot_pixels": [[3, 4]]},
         "homography": [[-1, 0, 239], [0, 1, 0.5], [0, 0, 1]],
     }
+
+
+def test_a_calibration_of_version_2_opens_whole():
+    found = read_calibration(ROOT / "tests/stored/deblurred/rig-v2.yaml").changes()
+    assert found == {"time_offset": -2400, "exposure_scale": 0.4}
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_deblurred_folder_is_scored_and_still_belongs_to_its_recording(version, cli):
+    shutil.copytree(ROOT / "tests/stored/deblurred", ".", dirs_exist_ok=True)
+    cli("score", version, "scene", "-o", "scored")
+    images = (load_image(Path(folder, "000000.png")) for folder in (version, "scene/sharp"))
+    assert results_in("scored")["metrics"]["psnr"] == pytest.approx(psnr(*images), abs=0.01)
+    cli("deblur", "scene", "-o", version, "--method", "edi")

@@ -15,7 +15,7 @@ from evdeblur.data.recording import Recording
 from evdeblur.runtime.devices import choose_device
 
 from . import views
-from .choosing import GOOD, USEFUL, Chooser
+from .choosing import GOOD, Chooser
 from .critic import Judge
 from .findings import HARM, Finding, examine, faults, is_starved, jury_for, why_blind
 from .jury import Jury

@@ -1,7 +1,9 @@
 """Benchmarks of opening, calibrating and deblurring a user's recording."""
 
+import contextlib
 import tempfile
 import time
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,21 +13,23 @@ import torch
 from _timing import Measure, peak_gigabytes
 
 import evdeblur
+from evdeblur import cli
 from evdeblur.calibration.findings import faults
 from evdeblur.data.events.arrays import Events
 from evdeblur.data.formats.arrays import from_arrays
 from evdeblur.data.formats.contents import CameraOptions
 from evdeblur.data.formats.readers import read
-from evdeblur.data.io.images import quantise, to_grey
+from evdeblur.data.io.images import quantise, to_grey, write_image
 from evdeblur.data.recording import Recording
 from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.photos import photograph
+from evdeblur.inference.request import open_network
 
 PERIOD, EXPOSURE, CYCLE = 16, 12, 5  # steps of 1 ms, and the frames after which the motion repeats
 
 
-def _shaken(size: tuple[int, int], frames: int) -> Recording:
-    """A photograph under camera shake. Its events are mirrored, shifted, late and inverted."""
+def _shaken(size: tuple[int, int], frames: int, sound: bool = False) -> Recording:
+    """A photograph under shake. Unless `sound`, events are mirrored, shifted, late and inverted."""
     photo = cv2.resize(to_grey(photograph("coffee.png", False)), size[::-1])
     phase = 2 * np.pi * np.arange(steps := CYCLE * PERIOD + 1) / (steps - 1)
     moves = [np.array([[1, 0, 9 * np.sin(2 * a)], [0, 1, 6 * np.sin(3 * a)]]) for a in phase]
@@ -34,7 +38,7 @@ def _shaken(size: tuple[int, int], frames: int) -> Recording:
     )
     camera = EventCamera(Sensor(threshold=0.3, dark_level=0.03), size, np.random.default_rng(0))
     e = camera.watch(video, np.arange(steps) * 1000.0)
-    e = Events(e.t + 2400, size[1] - 1 - e.x, e.y - 3, -e.p)[e.y >= 3]
+    e = e if sound else Events(e.t + 2400, size[1] - 1 - e.x, e.y - 3, -e.p)[e.y >= 3]
     cycles = [replace(e, t=e.t + k * (steps - 1) * 1000) for k in range(frames // CYCLE)]
     blurry = [quantise(video[k * PERIOD :][: EXPOSURE + 1].mean(0)) for k in range(CYCLE)]
     exposures = [(k * PERIOD * 1000, (k * PERIOD + EXPOSURE) * 1000) for k in range(frames)]
@@ -46,6 +50,45 @@ def calibration(device: torch.device, _repeats: int, size: tuple[int, int], fram
     recording, began = _shaken(size, frames), time.perf_counter()
     note = "; ".join(faults(recording, evdeblur.calibrate(recording)).values())
     return Measure(time.perf_counter() - began, peak_gigabytes(device), note)
+
+
+def deblurring(
+    device: torch.device, _repeats: int, how: str, size: tuple[int, int], frames: int
+) -> Measure:
+    """CPU time for a sound recording, by one of the ways to deblur or calibrate it."""
+    place, recording = str(device), _shaken(size, frames, sound=True)
+    list(evdeblur.deblur(_shaken((64, 64), CYCLE), device=place))  # compiles the loops
+    with tempfile.TemporaryDirectory() as root:
+        assert recording.events is not None
+        np.savez(Path(root, "events.npz"), **vars(recording.events.between(0, 1e12)))
+        np.savetxt(
+            Path(root, "exposures.csv"),
+            recording.exposures,
+            "%d",
+            ",",
+            header="start,end",
+            comments="",
+        )
+        for k, frame in enumerate(recording.frames):
+            write_image(Path(root, "frames", f"{k:06d}.png"), frame)
+        began = time.process_time()
+        if how.endswith("command"):
+            output = ["-o", f"{root}/out", "--device", place] * how.startswith("deblur")
+            with contextlib.redirect_stdout(None):
+                assert not cli.main([how.split()[0], root, *output])
+        elif how == "calibrate":
+            evdeblur.calibrate(root)
+        elif how == "deblur":
+            deque(evdeblur.deblur(root, device=place), 0)
+        elif how == "Deblurrer":
+            camera, opened = evdeblur.Deblurrer(device=place), evdeblur.open_recording(root)
+            for k, exposure in enumerate(opened.exposures):
+                camera.push(opened.frame(k), opened.exposure_events(k), exposure)
+            camera.flush()
+        else:
+            network = open_network("cmta-small", None, None, place, "auto", None)
+            deque(network.predict(evdeblur.open_recording(root), range(frames)), 0)
+        return Measure(time.process_time() - began, peak_gigabytes(device))
 
 
 def event_file(device: torch.device, _repeats: int, in_order: bool) -> Measure:

@@ -15,6 +15,7 @@ from helpers import (
     load_image,
     make_clip,
     psnr,
+    results_in,
     save_events,
     save_image,
     snapshot,
@@ -305,3 +306,20 @@ def test_onnx_runtime_agrees_with_pytorch_at_another_size(name, cli):
     assert len(results) == len(expected)
     for result, key in zip(results, ("frames", "disparity"), strict=False):
         np.testing.assert_allclose(result, expected[key], atol=1e-3)
+
+
+def test_a_module_live_input_and_the_test_command_agree(plain, clip, cli):
+    cli(
+        "test",
+        "--checkpoint",
+        "cmta-small",
+        "data.name=recording",
+        f"data.root={plain}",
+        "output=out",
+    )
+    model, camera = evdeblur.load_model("cmta-small").train(), evdeblur.Deblurrer()
+    pushes = zip(clip.blurry, map(clip.exposure_events, range(4)), clip.exposures, strict=True)
+    live = [sharp for push in pushes for sharp in camera.push(*push)] + camera.flush()
+    for frames in (deblurred(clip, model, config="cmta/small"), live):
+        assert score(frames, clip) == pytest.approx(results_in("out")["metrics"]["psnr"], abs=0.05)
+    assert model.training
