@@ -138,14 +138,10 @@ class Evidence:
 
     @cached_property
     def _points(self) -> Array:
-        rectify = self.recording.rectify
-        if rectify is not None:
-            return np.nan_to_num(rectify[:: self.stride, :: self.stride], nan=-99).astype(
-                np.float32
-            )
-        return np.ascontiguousarray(
-            np.dstack([*np.indices(self.size)[::-1]]) * self.stride, np.float32
-        )
+        points = np.dstack([*np.indices(self.size)[::-1]]) * self.stride
+        if (rectify := self.recording.rectify) is not None:
+            points = np.nan_to_num(rectify[:: self.stride, :: self.stride], nan=-99)
+        return np.ascontiguousarray(points, np.float32)
 
     def places(self, matrix: Array) -> tuple[Array, Array]:
         """Where in the frame each used pixel of the sensor looks."""
@@ -168,18 +164,10 @@ class Comparison:
     mask: Array
     pool: int
 
-    @property
-    def grid(self) -> tuple[int, int]:
-        """The rows and columns of blocks."""
-        rows, columns = (max(round(side / self.pool / BLOCK), 1) for side in self.mask.shape)
-        return rows, columns
-
     def blocks(self, pictures: Sequence[Array]) -> Array:
         """(all blocks, pixels of a block), smoothed, each without its mean."""
-        (rows, columns), side = (
-            self.grid,
-            BLOCK * 2 // 3,
-        )  # smoothing leaves fewer pixels to tell apart
+        rows, columns = (max(round(side / self.pool / BLOCK), 1) for side in self.mask.shape)
+        side = BLOCK * 2 // 3  # smoothing leaves fewer pixels to tell apart
         pooled = [max(length // self.pool, 1) for length in self.mask.shape[::-1]]
         parts = []
         for picture in pictures:

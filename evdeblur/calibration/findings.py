@@ -12,14 +12,11 @@ from evdeblur.data.recording import Recording, pace_of, period_of
 
 from . import views
 from .choosing import GOOD, USEFUL, Chooser
-from .critic import Judge
 from .estimator import FITS, Found, Search
-from .frames import STILL, Frames
 from .jury import Jury
 from .survey import survey
 
 SMALLEST = 32  # pixels a side; smaller frames match almost anything by chance
-PLACES = 8
 HARM = -0.3  # dB
 
 
@@ -31,11 +28,6 @@ class Finding:
     agreement: float = 0  # of the search's best fit, from 0 to 1
     given_gain: float = 0  # that the critic expects of the recording as it came
     gain: float = 0  # ... and of `recording`
-
-
-def jury_for(recording: Recording, judge: Judge, stereo: bool = False) -> Jury:
-    indices = Frames(recording).choose(range(len(recording)), PLACES)
-    return Jury(recording, judge, indices, PLACES, stereo)
 
 
 def why_blind(recording: Recording) -> str:
@@ -54,10 +46,8 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
     given_gain = jury.gain(recording) if recording.has_exposure_lengths else 0
     now, (seen, hot) = applied_to(recording).calibration, survey(recording.events)
     now = now.but(hot_pixels=[*now.hot_pixels, *hot])
-    outside = np.greater(seen, recording.size).any() or recording.sensor not in (
-        None,
-        recording.size,
-    )
+    other = recording.sensor not in (None, recording.size)
+    outside = other or np.greater(seen, recording.size).any()
     if outside and recording.homography is None and recording.rectify is None:
         now = now.but(homography=np.eye(3).tolist())
     search = Search(correct(recording, now), seen=seen)
@@ -73,7 +63,7 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
         return replace(finding, state="no fit", reason=_what_was_tried(search, found))
     if gain >= USEFUL:
         return finding
-    reason = "deblurring would gain little" if _moves(search.frames, jury) else "nothing moves"
+    reason = "deblurring would gain little" if jury.moves else "nothing moves"
     return replace(finding, state="no evidence", reason=reason)
 
 
@@ -85,12 +75,7 @@ def is_starved(recording: Recording, jury: Jury) -> bool:
     pairs = {min(index, len(recording) - 2) for index, _ in jury.places}
     spans = [(recording.exposures[k][0], recording.exposures[k + 1][1]) for k in pairs]
     most = max(len(recording.events.between(*span)) for span in spans)
-    return most < 1e-3 * math.prod(recording.size) + 3 and _moves(Frames(recording), jury)
-
-
-def _moves(frames: Frames, jury: Jury) -> bool:
-    last = frames.count - 2
-    return last < 0 or any(frames.motion(min(index, last)) > STILL for index, _ in jury.places)
+    return most < 1e-3 * math.prod(recording.size) + 3 and jury.moves
 
 
 def faults(given: Recording, found: Recording) -> dict[str, str]:
@@ -102,22 +87,18 @@ def faults(given: Recording, found: Recording) -> dict[str, str]:
         words["time_scale"] = f"the events' times are in another unit (x {new.time_scale:g})"
     late = (now.time_offset - new.time_offset) / new.time_scale / (pace_of(found) or 1)
     if late and (new.time_scale == now.time_scale or abs(late) > 3):
-        usual = bool(abs(late) < 3 and pace_of(found) > period_of(found) / 4)
-        words["time_offset"] = (
-            f"the events are {'late' if late > 0 else 'early'} by "
-            f"{abs(now.time_offset - new.time_offset):.10g}"
-            + f" ({abs(late):.0%} of an exposure)"
-            * usual
-        )
+        side, change = "late" if late > 0 else "early", abs(now.time_offset - new.time_offset)
+        words["time_offset"] = f"the events are {side} by {change:.10g}"
+        if abs(late) < 3 and pace_of(found) > period_of(found) / 4:
+            words["time_offset"] += f" ({abs(late):.0%} of an exposure)"
     if new.exposure_scale != now.exposure_scale:
         share = new.exposure_scale / now.exposure_scale
         words["exposure_scale"] = f"the exposures last {share:.3g} times as long as stated"
     if new.exposure != now.exposure:
         words["exposure"] = f"exposures last {new.exposure:g}"
     if new.homography != now.homography:
-        relative = np.array(new.homography or np.eye(3)) @ np.linalg.inv(
-            now.homography or np.eye(3)
-        )
+        before, after = (np.array(c.homography or np.eye(3)) for c in (now, new))
+        relative = after @ np.linalg.inv(before)
         words["homography"] = f"the events' view is {views.describe_view(relative, given.size)}"
     if new.stereo and not given.stereo:
         words["stereo"] = "the cameras are a stereo pair"

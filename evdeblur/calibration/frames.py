@@ -11,8 +11,6 @@ from evdeblur.data.io.images import Array, to_grey
 from evdeblur.data.recording import Recording
 
 DARK = 0.02  # added before the logarithm, so that noise in the dark does not pass for change
-STILL = 0.03  # the `motion` below which two frames count as the same
-MOSAIC = 0.012  # of the brightness: a 2x2 pattern this strong is no part of a scene
 CANDIDATES = 16  # places at which frames are read, however long the recording
 
 
@@ -67,32 +65,3 @@ def _smooth_log(frame: Array) -> Array:
 
 def _gradient(image: Array, axis: int) -> Array:
     return cv2.Sobel(image, -1, axis, 1 - axis, ksize=1, scale=0.5)
-
-
-def is_still(recording: Recording) -> bool:
-    """Whether there are several frames, and all stay the same when averaged over small blocks."""
-    blocks = [max(side // 4, 1) for side in recording.size[::-1]]
-    small = (
-        cv2.resize(to_grey(recording.frame(k)), blocks, interpolation=cv2.INTER_AREA)
-        for k in range(len(recording))
-    )
-    first = next(small)
-    return len(recording) > 1 and all(np.abs(view - first).max() <= 0.02 for view in small)
-
-
-def is_mosaic(frame: Array) -> bool:
-    """Whether a grey frame is a colour filter's raw 2x2 pattern: in most blocks, the four pixels
-    of a cell differ in a way that no slope or bend of the brightness explains."""
-    if min(frame.shape[:2]) < 32 or (frame != frame[..., :1]).any():
-        return False
-    grey, wave, smooth = to_grey(frame), np.array([1, -4, 6, -4, 1]) / 16, np.array([1, 2, 1]) / 4
-    rows, columns = (1 - 2 * (np.arange(side, dtype="f4") % 2) for side in grey.shape)
-    blocks = [side // 16 for side in grey.shape[::-1]]
-    waves = (
-        (wave, smooth, columns),
-        (smooth, wave, rows[:, None]),
-        (wave, wave, rows[:, None] * columns),
-    )
-    planes = [grey, *(cv2.sepFilter2D(grey, -1, x, y) * sign for x, y, sign in waves)]
-    mean, *found = (cv2.resize(plane, blocks, interpolation=cv2.INTER_AREA) for plane in planes)
-    return bool(np.median(np.linalg.norm(found, axis=0) / (mean + 0.05)) > MOSAIC)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -20,22 +19,26 @@ from stednet.warp import warp
 from .critic import VOXELS, Judge, decibels, split
 from .frames import Frames
 
+PLACES = 8
+STILL = 0.03  # the `motion` below which two frames count as the same
 TILE = (144, 256)  # the largest place
-DOUBT = 1.0  # dB by which the critic may misjudge a large change at one place of `DOUBT_AREA`
-DOUBT_AREA = 96 * 128
+AREA = 96 * 128  # pixels on which the critic may misjudge a large change by 1 dB
 
 
 class Jury:
     """A candidate is the recording under some calibration, event weight and flicker."""
 
     def __init__(
-        self, recording: Recording, judge: Judge, indices: Sequence[int], count: int, stereo: bool
+        self, recording: Recording, judge: Judge, stereo: bool = False, stretch: Sequence[int] = ()
     ) -> None:
-        """It looks at about `count` places in these frames; with `stereo`, always as at a pair."""
+        """With `stereo`, it takes every candidate for a pair. A `stretch` gets half the places."""
         self.judge, self.stereo, frames = judge, stereo, Frames(recording)
+        indices = stretch or frames.choose(range(len(recording)), PLACES)
+        count = PLACES // 2 if stretch else PLACES
         self.lone = len(recording) == 1  # then the search has no second frame to go by
         tiles = split(recording.size, TILE)
         motion = np.array([frames.motion_in(index, tiles) for index in indices])
+        self.moves = self.lone or motion.max() > STILL
         lively = motion >= 0.3 * motion.max()
         each, self.places = -(-count // lively.any(1).sum()), list[tuple[int, Window]]()
         for row, index in enumerate(indices):  # a turn or a wrong scale shows only across the frame
@@ -44,12 +47,9 @@ class Jury:
             start = len(chosen) * (row * 0.618 % 1) / each
             self.places += [(index, tiles[k]) for k in chosen[(spread + start).astype(int)]]
         self.frames = torch.stack([image_tensor(w.cut(recording.frame(k))) for k, w in self.places])
+        # By how many dB one candidate must lead another to be clearly better.
+        self.margin = (AREA / self.frames[:, 0].numel()) ** 0.25 * (1.5 if self.lone else 1)
         self._known: dict[str, Tensor] = {}
-
-    @cached_property
-    def margin(self) -> float:
-        """By how many dB one candidate must lead another to be clearly better."""
-        return DOUBT * (DOUBT_AREA / self.frames[:, 0].numel()) ** 0.25 * (1.5 if self.lone else 1)
 
     def grids(self, candidate: Recording) -> Tensor:
         inputs = Inputs(candidate, VOXELS)

@@ -57,7 +57,7 @@ class Tracker:
         search = Search(onwards(now, min(index, len(now) - 2)), STRETCH)
         changed = False
         if schedule is self.searches or can_improve(search):
-            chooser = Chooser(Jury(now, self.judge, stretch, 4, self.stereo), now, self.keep)
+            chooser = Chooser(Jury(now, self.judge, self.stereo, stretch), now, self.keep)
             best, _ = chooser.best(search, self.known)
             changed = chooser.worth(best) > chooser.worth(now)
             self.current = best if changed else now

@@ -17,7 +17,7 @@ from evdeblur.runtime.devices import choose_device
 from . import views
 from .choosing import GOOD, Chooser
 from .critic import Judge
-from .findings import HARM, Finding, examine, faults, is_starved, jury_for, why_blind
+from .findings import HARM, Finding, examine, faults, is_starved, why_blind
 from .jury import Jury
 
 Say = Callable[[str], None]
@@ -64,7 +64,7 @@ def for_the_rig(recording: Recording, say: Say) -> Finding:
     def refuse(message: str) -> None:
         raise UserError(message)
 
-    jury = jury_for(recording, Judge(choose_device("auto")))
+    jury = Jury(recording, Judge(choose_device("auto")))
     finding = calibrated(recording, jury, refuse, say)
     best, now = finding.recording, applied_to(finding.recording).calibration
     if finding.state == "fits":
@@ -74,7 +74,7 @@ def for_the_rig(recording: Recording, say: Say) -> Finding:
 
 def require_sharp(recording: Recording) -> None:
     """For frames that are to serve as truth."""
-    jury = jury_for(recording, Judge(choose_device("auto")))
+    jury = Jury(recording, Judge(choose_device("auto")))
     finding = examine(recording, jury)
     if finding.gain >= CLEAR and (psnr := jury.psnr(finding.recording)) < SHARP:
         raise UserError(
@@ -119,7 +119,7 @@ def check_fit(
     )
     step = len(found) * (8 if published else 1) // MOST_SCREENED + 1
     for recording in tqdm(found[::step], "Checking the fit", leave=False, delay=2, disable=None):
-        jury = jury_for(recording, judge, stereo_model)
+        jury = Jury(recording, judge, stereo_model)
         if not (message := misfit_of(recording, jury, say)):
             continue
         if published:

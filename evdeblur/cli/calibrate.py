@@ -21,7 +21,6 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.calibration.pictures import before_and_after
     from evdeblur.calibration.verdicts import for_the_rig
     from evdeblur.data.corrections import applied_to
     from evdeblur.data.errors import UserError
@@ -30,6 +29,7 @@ def run(options: Namespace) -> None:
     from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.io.images import write_image
     from evdeblur.data.io.outputs import Output
+    from evdeblur.evaluation.overlays import before_and_after
 
     home = options.recording.parent if is_container(options.recording) else options.recording
     output = options.output or home / "calibration.yaml"

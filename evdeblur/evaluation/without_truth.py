@@ -9,7 +9,8 @@ import torch
 from evdeblur.baselines.edi import EDI, double_integral
 from evdeblur.calibration.choosing import Chooser
 from evdeblur.calibration.critic import Judge
-from evdeblur.calibration.findings import jury_for, why_blind
+from evdeblur.calibration.findings import why_blind
+from evdeblur.calibration.jury import Jury
 from evdeblur.data.errors import UserError
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import image_tensor, plain_grid
@@ -33,7 +34,7 @@ class AutoEDI:
 
     def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
         if recording.name not in self.thresholds:
-            jury = jury_for(recording, self.judge)
+            jury = Jury(recording, self.judge)
             self.thresholds[recording.name] = jury.threshold(recording, aligned=False)
         yield from EDI(self.traits, self.thresholds[recording.name]).predict(recording, indices)
 
@@ -61,7 +62,7 @@ class Checker:
             self.missing.update(dict.fromkeys(CHECKS, str(error)))
             return {}
         if recording.name not in self.sensors:
-            jury, weight = jury_for(recording, self.judging.judge), recording.event_weight
+            jury, weight = Jury(recording, self.judging.judge), recording.event_weight
             # The bundled weights are judged on the very events that they had.
             if not (self.judging.bundled or why_blind(recording)):
                 weight = Chooser(jury, recording, ()).adapted(recording).event_weight

@@ -13,8 +13,7 @@ from tqdm import tqdm
 from evdeblur.baselines.edi import EDI
 from evdeblur.calibration.choosing import Chooser
 from evdeblur.calibration.critic import Judge
-from evdeblur.calibration.findings import Finding, jury_for, why_blind
-from evdeblur.calibration.frames import is_mosaic, is_still
+from evdeblur.calibration.findings import Finding, why_blind
 from evdeblur.calibration.jury import Jury
 from evdeblur.calibration.tracking import Tracker
 from evdeblur.calibration.verdicts import calibrated, misfit_of, require_exposures
@@ -30,6 +29,7 @@ from evdeblur.runtime.devices import choose_device, choose_dtype
 from .judging import Judging
 from .method import Method
 from .network import Network
+from .screening import is_mosaic, is_still
 
 Say = Callable[[str], None]
 
@@ -112,7 +112,7 @@ class Request:
             )
         network = None if self.checkpoint is None else self._network(self.checkpoint)
         stereo_model = network is not None and network.traits.stereo
-        jury = jury_for(given, Judge(choose_device(self.device)), stereo_model)
+        jury = Jury(given, Judge(choose_device(self.device)), stereo_model)
         finding = self._examined(given, jury, say)
         recording = finding.recording if finding else given
         empty = self._empty_exposures(recording, say, progress)

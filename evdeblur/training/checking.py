@@ -11,8 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from evdeblur.calibration.critic import Judge
-from evdeblur.calibration.findings import examine, faults, jury_for
-from evdeblur.calibration.pictures import beside_its_frame
+from evdeblur.calibration.findings import examine, faults
+from evdeblur.calibration.jury import Jury
 from evdeblur.calibration.verdicts import CLEAR, advice, require_exposures
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.datasets.catalog import SPLITS, DataSettings, load_split
@@ -24,6 +24,7 @@ from evdeblur.data.io.files import some
 from evdeblur.data.io.images import write_image
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import polarity_sum
+from evdeblur.evaluation.overlays import beside_its_frame
 from evdeblur.runtime.devices import choose_device
 
 SIMULATED_SCENES = 4  # of each split; they are made on demand, so all are alike
@@ -127,7 +128,7 @@ class Report:
         return counts, errors
 
     def _check_fit(self, recording: Recording, published: bool) -> None:
-        finding = examine(recording, jury_for(recording, Judge(choose_device("auto"))))
+        finding = examine(recording, Jury(recording, Judge(choose_device("auto"))))
         if finding.state == "no fit" and not published:
             return self.problem(
                 f"{recording.name}: its events do not fit its frames: {finding.reason}."

@@ -10,9 +10,10 @@ from rigs import EXPOSURE, SENSOR, SIZE, aligned, deblurred, delayed, outcome, s
 
 import evdeblur
 from evdeblur.calibration.critic import Judge
-from evdeblur.calibration.findings import examine, jury_for
-from evdeblur.calibration.frames import is_mosaic
+from evdeblur.calibration.findings import examine
+from evdeblur.calibration.jury import Jury
 from evdeblur.data.events.arrays import Events
+from evdeblur.inference.screening import is_mosaic
 
 
 def opened(clip, **changes):
@@ -56,7 +57,7 @@ def test_the_critic_ranks_rigs_as_the_truth_does():
     expected, true = [], []
     for seed in range(6):
         clip, _ = aligned(seed, np.random.default_rng(seed), 2)
-        jury = jury_for(opened(clip), Judge(torch.device("cpu")))
+        jury = Jury(opened(clip), Judge(torch.device("cpu")))
         for late in (0, EXPOSURE // 10, -EXPOSURE // 3):
             expected.append(jury.gain(opened(delayed(clip, late))))
             raw = deblurred(delayed(clip, late), calibrate=False, allow_misfit=True)[0]
@@ -153,7 +154,7 @@ def test_exposures_of_a_wrong_length_are_mended(share):
 def test_the_events_are_fitted_to_the_weights(sensor):
     clip = make_clip(SIZE, 2, 1, blur=(8, 12), **sensor)
     recording = opened(clip)
-    found = examine(recording, jury_for(recording, Judge(torch.device("cpu")))).recording
+    found = examine(recording, Jury(recording, Judge(torch.device("cpu")))).recording
     assert found.flicker if "flicker" in sensor else found.event_weight < 0.7
     as_it_came = deblurred(clip, calibrate=False, allow_misfit=True)[0].mean()
     assert deblurred(clip)[0].mean() > max(as_it_came, scores(clip.blurry, clip).mean() + 3)

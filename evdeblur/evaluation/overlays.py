@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from evdeblur.calibration.frames import Frames
 from evdeblur.data.corrections import applied_to, correct
 from evdeblur.data.io.drawing import captioned, draw_events, grid_of
 from evdeblur.data.io.images import Image, quantise, to_rgb
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import polarity_sum
-
-from .frames import Frames
 
 
 def overlay(recording: Recording, index: int, caption: str) -> Image:
