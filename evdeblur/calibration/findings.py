@@ -17,6 +17,7 @@ from .jury import Jury
 from .survey import survey
 
 SMALLEST = 32  # pixels a side; smaller frames match almost anything by chance
+LARGEST = 2**23  # pixels of a sensor
 HARM = -0.3  # dB
 
 
@@ -45,6 +46,8 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
         return Finding("no fit", recording, "there are no events at all")
     given_gain = jury.gain(recording) if recording.has_exposure_lengths else 0
     now, (seen, hot) = applied_to(recording).calibration, survey(recording.events)
+    if math.prod(seen) > LARGEST:
+        return Finding("no fit", recording, f"they span {seen[1]}x{seen[0]} px, as no sensor does")
     now = now.but(hot_pixels=[*now.hot_pixels, *hot])
     other = recording.sensor not in (None, recording.size)
     outside = other or np.greater(seen, recording.size).any()

@@ -120,10 +120,16 @@ def check_fit(
     step = len(found) * (8 if published else 1) // MOST_SCREENED + 1
     for recording in tqdm(found[::step], "Checking the fit", leave=False, delay=2, disable=None):
         jury = Jury(recording, judge, stereo_model)
+        if published:
+            if not why_blind(recording) and (gain := jury.gain(recording)) < HARM:
+                jury.errors(recording)  # events that lie outside the frame say so themselves
+                return say(
+                    f"The events of {recording.name} fit poorly ({gain:+.1f} dB expected). "
+                    "They are used as they stand, as the benchmark; `evdeblur check` tells more."
+                )
+            continue
         if not (message := misfit_of(recording, jury, say)):
             continue
-        if published:
-            return say(f"{message} It is used as it stands, since that is the benchmark.")
         if unasked and not misfit_of(give(recording, **unasked), jury, say):
             return None
         raise UserError(

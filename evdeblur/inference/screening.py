@@ -6,7 +6,7 @@ import numpy as np
 from evdeblur.data.io.images import Array, to_grey
 from evdeblur.data.recording import Recording
 
-MOSAIC = 0.012  # of the brightness: a 2x2 pattern this strong is no part of a scene
+MOSAIC = 0.02  # of the brightness: a 2x2 pattern this strong is no part of a scene
 
 
 def is_still(recording: Recording) -> bool:
@@ -34,5 +34,6 @@ def is_mosaic(frame: Array) -> bool:
         (wave, wave, rows[:, None] * columns),
     )
     planes = [grey, *(cv2.sepFilter2D(grey, -1, x, y) * sign for x, y, sign in waves)]
-    mean, *found = (cv2.resize(plane, blocks, interpolation=cv2.INTER_AREA) for plane in planes)
-    return bool(np.median(np.linalg.norm(found, axis=0) / (mean + 0.05)) > MOSAIC)
+    mean, x, y, both = (abs(cv2.resize(p, blocks, interpolation=cv2.INTER_AREA)) for p in planes)
+    # A mosaic is as strong along x as along y. A sensor's column noise is not.
+    return bool(np.median(np.hypot(1.4 * np.minimum(x, y), both) / (mean + 0.05)) > MOSAIC)

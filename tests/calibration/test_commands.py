@@ -129,9 +129,9 @@ def test_a_published_dataset_is_never_refused_for_its_fit(cli):
     clip = make_rig(2, (64, 96), 6, gap=0)
     e, test = clip.events, ["test", "--config", "cmta/gopro", "--method", "edi", "data.root=gopro"]
     layouts.gopro(Path("gopro"), "test", clip)
-    assert "do not fit" not in cli(*test)
+    assert "fit poorly" not in cli(*test)
     layouts.gopro(Path("gopro"), "test", clip._replace(events=Events(e.t, e.x, e.y, -e.p)))
-    assert re.search("polarity is flipped.*used as it stands", cli(*test, "output=again"))
+    assert re.search("fit poorly.*used as they stand", cli(*test, "output=again"))
 
 
 def test_stated_exposures_beat_the_rigs_but_not_an_option(plain, clip):

@@ -177,4 +177,5 @@ def test_a_colour_mosaic_is_told_from_a_grey_frame(number):
     mosaic = raw[..., 1].copy()
     mosaic[::2, ::2], mosaic[1::2, 1::2] = raw[::2, ::2, 0], raw[1::2, 1::2, 2]
     assert is_mosaic(mosaic.astype("u1")[..., None])
-    assert not is_mosaic(frame[..., 1:2]) and not is_mosaic(frame)
+    striped = (frame[..., 1:2] * np.tile([0.9, 1], 48)[:, None]).astype("u1")  # column noise
+    assert not any(map(is_mosaic, [frame[..., 1:2], frame, striped]))
