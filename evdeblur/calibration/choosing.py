@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from evdeblur.data.corrections import applied_to, correct
-from evdeblur.data.recording import Recording, pace_of, period_of
+from evdeblur.data.recording import Recording, pace_of
 
-from .estimator import Found, Search, clock_of
+from .estimator import EXACT, Found, Search, clock_of
 from .jury import Jury
-from .proposals import lengthened, proposals
+from .proposals import proposals
 
 USEFUL = 0.5  # dB; no calibration is changed for a result that gains less
 GOOD = 3.0  # from which one is only improved upon, and no quite different one is looked for
@@ -47,6 +47,10 @@ class Chooser:
         if jury.gain(start) < GOOD:  # a lighter weight may only be damping a misfit
             start = replace(start, event_weight=1)
         found = search.run(near=stated and jury.gain(start) >= GOOD)
+        if found and stated and jury.gain(start) >= USEFUL:  # a loose fit proposes loosely
+            self = replace(
+                self, doubt=self.doubt * min(max(EXACT / (found.agreement + 0.01), 1) ** 2, 2)
+            )
         best = self._among(start, search, found, known)
         if jury.gain(best) < GOOD and (scanned := self._scanned(best)):
             timed = correct(search.recording, applied_to(scanned).calibration)
@@ -59,7 +63,7 @@ class Chooser:
         given, jury = self.given, self.jury
         now, new = applied_to(given).calibration, applied_to(candidate).calibration
         late = abs(sum(candidate.exposures[0]) - sum(given.exposures[0])) / 2 / pace_of(given)
-        leads = [min(0.15 + 5 * late, 1) if late > 1e-3 else 0]
+        leads = [min(0.15 + 5 * late, 1) * max(6 / len(given), 1) ** 0.5 if late > 1e-3 else 0]
         # Much the same motion at another time can look as good, though the picture then lies wrong.
         if late > FAR and given.has_exposure_lengths and jury.gain(given) >= USEFUL:
             leads.append(3)
@@ -110,10 +114,7 @@ class Chooser:
         )
 
     def _scanned(self, best: Recording) -> Recording | None:
-        """Where little moves, or the exposures are quite wrong, the search can miss the times."""
+        """Where little moves, the search can miss the delay."""
         far = [self.but(best, time_offset=clock_of(best, k * 0.1).offset) for k in range(-7, 8)]
-        start, end = best.exposures[0]
-        for share in (0.02, 0.15, 0.3, 0.55, 0.9) if end > start else ():
-            far.append(self.but(best, **lengthened(best, share * period_of(best) / (end - start))))
         top = max(far, key=self.worth)
         return top if self.worth(top) > self.worth(best) + self.jury.margin / 2 else None

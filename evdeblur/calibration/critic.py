@@ -90,7 +90,8 @@ class Judge:
         blur, left, changed = (sums / result[0].numel()).tolist()
         gain = 10 * math.log10(blur / left)
         # Other methods tend to be overrated by about a decibel.
-        return Verdict(gain, blur, changed > 2 * FLOOR and gain < (0 if bundled else 0.7))
+        least = (0.45 if bundled else 1.4) - margin(result[0].numel())
+        return Verdict(gain, blur, changed > 2 * FLOOR and gain < least)
 
     def _share_left(self, frame: Tensor, grid: Tensor, result: Tensor, change: Tensor) -> Tensor:
         """The share of the blur's error that another method leaves, where it changed most.
@@ -113,6 +114,11 @@ class Judge:
         missed, across = blur - truth**2 * length, step.square().mean() - along**2 * length
         missed = max(missed, min(error, blur) / 2)
         return ((along - truth) ** 2 * length + missed + (across - missed / 3).clamp(min=0)) / blur
+
+
+def margin(pixels: int) -> float:
+    """The dB by which the critic may misjudge a large change, when it sees so many pixels."""
+    return (96 * 128 / pixels) ** 0.25
 
 
 def decibels(ratio: Tensor) -> Tensor:

@@ -16,13 +16,12 @@ from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import Inputs, image_tensor
 from stednet.warp import warp
 
-from .critic import VOXELS, Judge, decibels, split
+from .critic import VOXELS, Judge, decibels, margin, split
 from .frames import Frames
 
 PLACES = 8
 STILL = 0.03  # the `motion` below which two frames count as the same
 TILE = (144, 256)  # the largest place
-AREA = 96 * 128  # pixels on which the critic may misjudge a large change by 1 dB
 
 
 class Jury:
@@ -48,7 +47,7 @@ class Jury:
             self.places += [(index, tiles[k]) for k in chosen[(spread + start).astype(int)]]
         self.frames = torch.stack([image_tensor(w.cut(recording.frame(k))) for k, w in self.places])
         # By how many dB one candidate must lead another to be clearly better.
-        self.margin = (AREA / self.frames[:, 0].numel()) ** 0.25 * (1.5 if self.lone else 1)
+        self.margin = margin(self.frames[:, 0].numel()) * (1.5 if self.lone else 1)
         self._known: dict[str, Tensor] = {}
 
     def grids(self, candidate: Recording) -> Tensor:

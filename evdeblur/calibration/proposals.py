@@ -8,12 +8,12 @@ import numpy as np
 
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.io.images import Array
-from evdeblur.data.recording import Recording
+from evdeblur.data.recording import Recording, period_of
 from evdeblur.data.sampling.geometry import shift
 
 from . import views
 from .estimator import SURE, Found, Search, clock_of, free_times
-from .evidence import Fit
+from .evidence import Evidence, Fit
 from .refining import AFFINE, SHIFT, refine
 
 FINE = 260  # pixels a side for the times, which small moving things must also show
@@ -60,6 +60,8 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
     fine = search.on_clock(clock_of(evidence.recording, best.delay), 6, side=FINE)
     if fine and not (fine.cut or evidence.cut):  # `keys` then counts delays from this
         evidence, best = fine, replace(best, delay=0)
+    if "length" in times and (shorter := _shorter(evidence, best)):
+        best, times = shorter, {"delay"}
     for view in ladder:
         if all(
             views.distance(view, other, size) > SAME * views.pixel_size(view) for other in tried
@@ -70,11 +72,33 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
             yield keys(view, fit.delay, fit.length)
     if recording.has_exposure_lengths and not evidence.cut:
         view = next((v for v in tried if views.distance(v, best.matrix, size) < 1.5), tried[0])
-        fit = refine(evidence, replace(best, matrix=view), (), {"delay", "length"})
+        stated, period = (end - start) / evidence.pace, period_of(recording) / evidence.pace
+        lengths = [0, *(share * period - stated for share in (0.2, 0.4, 0.65, 0.9))]
+        starts = [replace(best, matrix=view, length=length) for length in lengths]
+        fit = max(starts, key=evidence.comparison(best).score)
+        fit = refine(evidence, fit, (), {"delay", "length"})
+        fit = (fit.length > 0.3 * stated and _shorter(evidence, fit)) or fit
         if abs(fit.length) > 0.05:
             yield keys(view, fit.delay, fit.length)
     if found.agreement < SURE or views.distance(plain, best.matrix, size) > 1:
         yield keys(ladder[:2][-1], best.delay, best.length) | {"stereo": True}
+
+
+def _shorter(evidence: Evidence, fit: Fit) -> Fit | None:
+    """With shorter exposures, if the changes between frames speak for them.
+
+    Within one frame, a window must span a few pixels of motion before its events show anything.
+    So nearly sharp frames pass for blurred ones, with the critic too, and would get halos.
+    """
+    pairs = replace(evidence, samples=[sample for sample in evidence.samples if sample.between])
+    if not pairs.samples:
+        return None
+    stated, score = pairs.samples[0].windows[0][1], pairs.comparison(fit).score
+    lengths = [(stated + fit.length) * share - stated for share in (1, 0.5, 0.25, 0.05)]
+    whole, *rest = (refine(pairs, replace(fit, length=n), (), {"delay"}) for n in lengths)
+    top = max(map(score, rest))
+    shortest = next(trial for trial in rest[::-1] if score(trial) >= 0.99 * top)
+    return shortest if top > 1.01 * score(whole) else None
 
 
 def lengthened(recording: Recording, factor: float) -> dict[str, Any]:

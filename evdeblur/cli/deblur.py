@@ -163,7 +163,7 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         folder, job, sequence, traits.stereo and options.disparity is not False, fps, slow
     )
     kept = output.write(sources | {"recording": source}, report, options.overwrite)
-    video = f", and a video at {fps:.3g} frames a second" if fps else ""
+    video = f", and before-after.mp4 at {fps:.3g} frames a second" if fps else ""
     print(f"{job.name}: {len(recording) - len(kept)} sharp frame(s) in {folder}{video}")
     if kept:
         print(f"{kept_notice(kept)}.")

@@ -59,7 +59,7 @@ def test_the_critic_ranks_rigs_as_the_truth_does():
         clip, _ = aligned(seed, np.random.default_rng(seed), 2)
         jury = Jury(opened(clip), Judge(torch.device("cpu")))
         for late in (0, EXPOSURE // 10, -EXPOSURE // 3):
-            expected.append(jury.gain(opened(delayed(clip, late))))
+            expected.append(jury.gain(opened(clip, time_offset=late)))
             raw = deblurred(delayed(clip, late), calibrate=False, allow_misfit=True)[0]
             true.append(np.mean(raw - scores(clip.blurry, clip)))
     assert np.corrcoef(expected, true)[0, 1] > 0.85
@@ -73,9 +73,10 @@ def test_a_small_delay_is_mended_and_the_view_is_left(share):
     assert found.homography is None
 
 
-def test_sharp_frames_with_only_timestamps_are_not_taken_for_blurred_ones(rig):
+def test_sharp_frames_are_not_taken_for_blurred_ones(rig):
     sharp = rig._replace(blurry=[truths[3] for truths in rig.sharp])
-    assert deblurred(sharp, exposures=middles(rig))[0].min() > 40
+    for times in (middles(rig), [(middle - 200, middle + 200) for middle in middles(rig)]):
+        assert deblurred(sharp, exposures=times)[0].min() > 40
 
 
 def test_the_threshold_the_exposure_and_hot_pixels_are_found(rig):

@@ -129,7 +129,7 @@ def test_bundled_weights_are_small_and_come_from_their_config(name):
     checkpoint = read_checkpoint(name)
     assert checkpoint.path.stat().st_size <= 5_000_000
     stages = [c for c in shipped_configs() if c.startswith(f"bundled/{name.partition('-')[0]}-")]
-    init = [f"train.init={json.dumps(checkpoint.config.train.init)}"]  # the stage before
+    init = [f"train.init={checkpoint.config.train.init}"]  # the stage before
     assert full_recipe(checkpoint.config) == full_recipe(load_config(max(stages), init))
     assert checkpoint.step == checkpoint.steps
 
