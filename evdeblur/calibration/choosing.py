@@ -11,7 +11,7 @@ from evdeblur.data.recording import Recording, pace_of
 
 from .estimator import EXACT, Found, Search, clock_of
 from .jury import Jury
-from .proposals import proposals
+from .proposals import lengthened, proposals
 
 USEFUL = 0.5  # dB; no calibration is changed for a result that gains less
 GOOD = 3.0  # from which one is only improved upon, and no quite different one is looked for
@@ -52,7 +52,7 @@ class Chooser:
                 self, doubt=self.doubt * min(max(EXACT / (found.agreement + 0.01), 1) ** 2, 2)
             )
         best = self._among(start, search, found, known)
-        if jury.gain(best) < GOOD and (scanned := self._scanned(best)):
+        if jury.gain(best) < GOOD and (scanned := self._scanned(start, best)):
             timed = correct(search.recording, applied_to(scanned).calibration)
             found = (search := replace(search, recording=timed)).run(near=True)
             best = self._among(scanned, search, found, [best])
@@ -91,7 +91,8 @@ class Chooser:
         if flat := [c for c in candidates if not c.stereo]:
             # A bumped camera passes for a stereo pair, but some single view fits each place.
             ceiling = float(np.max([self.jury.gains(c) for c in flat], axis=0).mean())
-            candidates = [c for c in candidates if not c.stereo or self.jury.gain(c) > ceiling]
+            least = max(ceiling, GOOD / 2)  # the stereo model gains a little from almost any events
+            candidates = [c for c in candidates if not c.stereo or self.jury.gain(c) > least]
         best = max([*candidates, *known], key=self.worth)
         clock = applied_to(self.given).calibration.model_dump(include={"time_scale", "time_offset"})
         return self.adapted(max(self.but(best, **clock), best, key=self.worth))
@@ -113,8 +114,9 @@ class Chooser:
             else tried[0]
         )
 
-    def _scanned(self, best: Recording) -> Recording | None:
-        """Where little moves, the search can miss the delay."""
+    def _scanned(self, start: Recording, best: Recording) -> Recording | None:
+        """Where little moves, or the exposures are far too long, the search can miss the times."""
         far = [self.but(best, time_offset=clock_of(best, k * 0.1).offset) for k in range(-7, 8)]
+        far += [self.but(start, **lengthened(start, share)) for share in (0.15, 0.3, 0.45, 0.65)]
         top = max(far, key=self.worth)
         return top if self.worth(top) > self.worth(best) + self.jury.margin / 2 else None
