@@ -33,6 +33,7 @@ class Chooser:
     given: Recording
     keep: Collection[str] = ()  # keys that stay as they are given
     doubt: float = 1  # multiplies the lead that a change needs
+    lightest: float = 0  # event weight; a sensor's threshold does not fall along a recording
 
     def but(self, base: Recording, **keys: Any) -> Recording:
         keys = {key: value for key, value in keys.items() if key not in self.keep}
@@ -103,7 +104,7 @@ class Chooser:
         steady, flickering = (replace(base, flicker=on) for on in (False, True))
         base = flickering if jury.gain(flickering) > jury.gain(steady) + 2 * jury.margin else steady
         tried = [replace(base, event_weight=WEIGHTS[0])]
-        for weight in WEIGHTS[1:]:
+        for weight in (w for w in WEIGHTS[1:] if w >= self.lightest):
             if jury.gain(lighter := replace(base, event_weight=weight)) <= jury.gain(tried[-1]):
                 break
             tried.append(lighter)
@@ -117,6 +118,7 @@ class Chooser:
     def _scanned(self, start: Recording, best: Recording) -> Recording | None:
         """Where little moves, or the exposures are far too long, the search can miss the times."""
         far = [self.but(best, time_offset=clock_of(best, k * 0.1).offset) for k in range(-7, 8)]
-        far += [self.but(start, **lengthened(start, share)) for share in (0.15, 0.3, 0.45, 0.65)]
+        shares = (0.15, 0.3, 0.45, 0.65) if self.given.has_exposure_lengths else ()
+        far += [self.but(start, **lengthened(start, share)) for share in shares]
         top = max(far, key=self.worth)
         return top if self.worth(top) > self.worth(best) + self.jury.margin / 2 else None

@@ -89,8 +89,8 @@ class Judge:
             sums += torch.stack([blur, left, change.mean()]) * window.height * window.width
         blur, left, changed = (sums / result[0].numel()).tolist()
         gain = 10 * math.log10(blur / left)
-        # Other methods tend to be overrated by about a decibel.
-        least = (0.45 if bundled else 1.4) - margin(result[0].numel())
+        # Other methods, and the stereo model on a misfit, tend to be overrated by about a decibel.
+        least = (0.45 if bundled and disparity is None else 1.4) - margin(result[0].numel())
         return Verdict(gain, blur, changed > 2 * FLOOR and gain < least)
 
     def _share_left(self, frame: Tensor, grid: Tensor, result: Tensor, change: Tensor) -> Tensor:

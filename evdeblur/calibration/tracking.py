@@ -20,13 +20,13 @@ STRETCH = 3  # frames on which a new calibration is judged
 
 @dataclass
 class Schedule:
-    """Each time that a look finds nothing, the next comes twice as late."""
+    """Each time that a look finds nothing, the next comes half as late again."""
 
     due: int = 0
     wait: int = 1
 
     def looked(self, index: int, found: bool) -> None:
-        self.wait = 1 if found else min(2 * self.wait, LONGEST_WAIT)
+        self.wait = 1 if found else min((3 * self.wait + 1) // 2, LONGEST_WAIT)
         self.due = index + self.wait
 
 
@@ -57,7 +57,8 @@ class Tracker:
         search = Search(onwards(now, min(index, len(now) - 2)), STRETCH)
         changed = False
         if schedule is self.searches or can_improve(search):
-            chooser = Chooser(Jury(now, self.judge, self.stereo, stretch), now, self.keep)
+            jury = Jury(now, self.judge, self.stereo, stretch)
+            chooser = Chooser(jury, now, self.keep, lightest=self.known[0].event_weight)
             best, _ = chooser.best(search, self.known)
             changed = chooser.worth(best) > chooser.worth(now)
             self.current = best if changed else now

@@ -149,9 +149,9 @@ def misfit_of(recording: Recording, jury: Jury, say: Say) -> str:
     found = faults(recording, finding.recording)
     if not found or finding.gain < max(jury.gain(adapted), 0) + CLEAR:
         return ""
-    if not (how := advice(recording, finding.recording)):
+    if np.array_equal(applied_to(finding.recording).calibration.homography or [], np.eye(3)):
         jury.errors(recording)  # events that lie outside the frame say so themselves
-    message = _misfit(recording, _listed(found)) + how
+    message = _misfit(recording, _listed(found)) + advice(recording, finding.recording)
     if gain < HARM or is_starved(recording, jury):
         return message
     say(f"{message} The critic expects {gain:+.1f} dB as they are, {finding.gain:+.1f} if mended.")

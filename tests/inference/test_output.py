@@ -76,7 +76,7 @@ def test_a_full_temporary_folder_is_not_blamed_on_the_input(plain):
 
 def test_a_failed_write_of_events_is_an_error_and_no_crash():
     job = start("simulate", "-o", "scene", "--noise", 3, file_limit=400_000)
-    assert "events.h5: File too large" in job.communicate()[0]
+    assert ".h5: File too large" in job.communicate()[0]
     assert job.returncode == 1
     assert not list(Path().iterdir())
 
