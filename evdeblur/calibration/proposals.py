@@ -46,17 +46,17 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
     ladder = [search.view]
     if recording.rectify is None:
         moved = shift(*views.displacement(plain, best.matrix, size).mean(0)) @ plain
-        # In steady motion a delay looks like a shift, so one is also fitted on the given clock.
-        late = (sum(recording.exposures[index]) - start - end) / 2 / evidence.pace
-        fits = [(best.delay, times), *[(late, set())] * int(abs(late - best.delay) < 0.3)]
-        shifts = [
-            refine(evidence, replace(best, matrix=moved, delay=d), SHIFT, t).matrix for d, t in fits
-        ]
-        # A shift by whole pixels needs no resampling, which softens.
-        whole = [m.round() + 0 for m in shifts if np.allclose(m[:, :2], m[:, :2].round())]
+        shifted = refine(evidence, replace(best, matrix=moved), SHIFT, times).matrix
         affine = replace(best, matrix=views.nearest_affine(best.matrix, size))
-        ladder += [plain, *whole, shifts[0], refine(evidence, affine, AFFINE, times).matrix]
+        ladder += [plain, *_whole(shifted), shifted, refine(evidence, affine, AFFINE, times).matrix]
         ladder.append(best.matrix)
+        # In steady motion a delay looks like a shift, so views are also fitted on the given clock.
+        late = (sum(recording.exposures[index]) - start - end) / 2 / evidence.pace
+        if abs(late - best.delay) < 0.3 and views.distance(search.view, best.matrix, size) > 1:
+            shifted = refine(evidence, replace(best, matrix=moved, delay=late), SHIFT, ()).matrix
+            free = refine(evidence, replace(affine, delay=late), AFFINE, ()).matrix
+            given = applied_to(recording).calibration.model_dump(include={"time_offset"})
+            yield from (keys(v, late, best.length) | given for v in [plain, *_whole(shifted), free])
     fine = search.on_clock(clock_of(evidence.recording, best.delay), 6, side=FINE)
     if fine and not (fine.cut or evidence.cut):  # `keys` then counts delays from this
         evidence, best = fine, replace(best, delay=0)
@@ -82,6 +82,11 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
             yield keys(view, fit.delay, fit.length)
     if found.agreement < SURE or views.distance(plain, best.matrix, size) > 1:
         yield keys(ladder[:2][-1], best.delay, best.length) | {"stereo": True}
+
+
+def _whole(shifted: Array) -> list[Array]:
+    """A shift by whole pixels needs no resampling, which softens."""
+    return [shifted.round() + 0] * np.allclose(shifted[:, :2], shifted[:, :2].round())
 
 
 def _shorter(evidence: Evidence, fit: Fit) -> Fit | None:
