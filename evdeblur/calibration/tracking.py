@@ -8,7 +8,7 @@ from evdeblur.data.recording import Recording
 
 from .choosing import GOOD, USEFUL, Chooser
 from .critic import Judge, Verdict
-from .estimator import Search
+from .estimator import SURE, Search
 from .jury import Jury
 from .proposals import can_improve
 
@@ -59,8 +59,10 @@ class Tracker:
         if schedule is self.searches or can_improve(search):
             jury = Jury(now, self.judge, self.stereo, stretch)
             chooser = Chooser(jury, now, self.keep, lightest=self.known[0].event_weight)
-            best, _ = chooser.best(search, self.known)
-            changed = chooser.worth(best) > chooser.worth(now)
+            best, found = chooser.best(search, self.known)
+            # On few pixels the critic can be confidently wrong, so the fit must then be clear too.
+            trusted = jury.margin < 1 or (found is not None and found.agreement >= SURE)
+            changed = trusted and chooser.worth(best) > chooser.worth(now)
             self.current = best if changed else now
         for each in [self.probes, self.searches] if changed else [schedule]:
             each.looked(index, changed)
