@@ -47,11 +47,11 @@ class Tracker:
         if verdict.blur < BLURRED and self.usual < GOOD:  # without events, blur is hard to see
             return False
         bad = verdict.gain < max(USEFUL, self.usual - DROP)
+        sudden = verdict.gain < 0 and self.usual >= GOOD  # that does not wait for its turn
         self.usual += (verdict.gain - self.usual) / 4
-        if not bad:
-            self.searches = Schedule(wait=max(self.searches.wait // 2, 1))
-        schedule = self.searches if bad and index >= self.searches.due else self.probes
-        if index < schedule.due:
+        urgent = sudden or (bad and index >= self.searches.due)
+        schedule = self.searches if urgent else self.probes
+        if index < schedule.due and not sudden:
             return False
         now, stretch = self.current, range(index, min(index + STRETCH, len(self.current)))
         search = Search(onwards(now, min(index, len(now) - 2)), STRETCH)
