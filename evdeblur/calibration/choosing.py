@@ -55,8 +55,9 @@ class Chooser:
         best = self._among(start, search, found, known)
         if jury.gain(best) < GOOD and (scanned := self._scanned(start, best)):
             timed = correct(search.recording, applied_to(scanned).calibration)
-            found = (search := replace(search, recording=timed)).run(near=True)
-            best = self._among(scanned, search, found, [best])
+            closer = (search := replace(search, recording=timed)).run(near=True)
+            if closer and closer.agreement > (found.agreement if found else 0):
+                best, found = self._among(scanned, search, closer, [best]), closer
         return best if jury.gain(best) >= USEFUL or not stated else given, found
 
     def worth(self, candidate: Recording) -> float:
@@ -118,7 +119,8 @@ class Chooser:
     def _scanned(self, start: Recording, best: Recording) -> Recording | None:
         """Where little moves, or the exposures are far too long, the search can miss the times."""
         far = [self.but(best, time_offset=clock_of(best, k * 0.1).offset) for k in range(-7, 8)]
-        shares = (0.15, 0.3, 0.45, 0.65) if self.given.has_exposure_lengths else ()
+        harmful = self.given.has_exposure_lengths and self.jury.gain(start) < 0
+        shares = (0.15, 0.3, 0.45, 0.65) if harmful else ()
         far += [self.but(start, **lengthened(start, share)) for share in shares]
         top = max(far, key=self.worth)
         return top if self.worth(top) > self.worth(best) + self.jury.margin / 2 else None
