@@ -56,7 +56,9 @@ class Chooser:
         if jury.gain(best) < GOOD and (scanned := self._scanned(start, best)):
             timed = correct(search.recording, applied_to(scanned).calibration)
             closer = (search := replace(search, recording=timed)).run(near=True)
-            if closer and closer.agreement > (found.agreement if found else 0):
+            # The critic overrates very short exposures, so the fit must bear those out.
+            shortened = _length(scanned) < 0.9 * _length(start)
+            if not shortened or (closer and closer.agreement > (found.agreement if found else 0)):
                 best, found = self._among(scanned, search, closer, [best]), closer
         return best if jury.gain(best) >= USEFUL or not stated else given, found
 
@@ -124,3 +126,8 @@ class Chooser:
         far += [self.but(start, **lengthened(start, share)) for share in shares]
         top = max(far, key=self.worth)
         return top if self.worth(top) > self.worth(best) + self.jury.margin / 2 else None
+
+
+def _length(recording: Recording) -> float:
+    start, end = recording.exposures[0]
+    return (end - start) * applied_to(recording).calibration.time_scale
