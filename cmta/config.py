@@ -34,6 +34,7 @@ class CMTAConfig:
     merge: bool = False  # it takes one more frame on each side
     recolour: bool = False
     log_residual: bool = False  # eq. 15 adds to the logarithm of the frame
+    kaiming: bool = False  # it changes only the starting weights
 
     @property
     def has_extras(self) -> bool:

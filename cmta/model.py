@@ -12,6 +12,7 @@ from .ecitfa import ECITFA, JoinFrames
 from .encoder import PyramidEncoder
 from .extras.colouring import Recolour
 from .extras.finishing import finish
+from .extras.kaiming import start_like_kaiming
 from .extras.merging import Merge
 from .extras.stream import Stream
 from .sharing import for_each
@@ -48,6 +49,8 @@ class CMTA(nn.Module):
         # Not in the paper: see extras/.
         self.recolour = Recolour() if config.recolour else None
         self.merge = Merge() if config.merge else None
+        if config.kaiming:
+            start_like_kaiming(self)
 
     def forward(self, frames: Tensor, events: Tensor) -> dict[str, Tensor]:
         """Deblur the middle frame. H and W may be anything.

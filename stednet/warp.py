@@ -26,8 +26,8 @@ def warp(x: Tensor, disparity: Tensor, released: bool = False) -> Tensor:
     line = torch.arange(batch * height, device=x.device).view(batch, height, 1, 1) * width
     group = torch.arange(groups, device=x.device)
     left, right = (
-        (_look_up(table, ((line + column) * groups + group).flatten()), weight.reshape(-1, 1))
-        for column, weight in _neighbours(columns, width, x.dtype)
+        (table.index_select(0, ((line + at) * groups + group).flatten()), weight.reshape(-1, 1))
+        for at, weight in _neighbours(columns, width, x.dtype)
     )
     warped = torch.addcmul(left[0] * left[1], *right)
     return warped.view(batch, height, width, channels).permute(0, 3, 1, 2)
@@ -41,15 +41,6 @@ def _neighbours(position: Tensor, size: int, dtype: torch.dtype) -> list[tuple[T
         (index.long().clamp(0, size - 1), (weight * ((index >= 0) & (index < size))).to(dtype))
         for index, weight in ((floor, 1 - fraction), (floor + 1, fraction))
     ]
-
-
-def _look_up(table: Tensor, index: Tensor) -> Tensor:
-    """table[index], by the operator whose backward pass is deterministic on this device.
-
-    On CUDA, indexing sorts before it accumulates, where `grid_sample` and `index_select` use
-    atomic additions. On the CPU it is the other way round.
-    """
-    return table[index] if table.is_cuda else table.index_select(0, index)
 
 
 def _stretch_rows(x: Tensor) -> Tensor:

@@ -11,15 +11,16 @@ def test_parts_that_fail_or_hang_are_reported_and_the_rest_go_on(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts" / "dev")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))  # which the script adds to
     script = runpy.run_path(str(ROOT / "scripts/dev/gpu-report"))["main"].__globals__
-    assert script["run"](["-c", "import time; time.sleep(99)"], time.monotonic() + 0.2)[0] is None
+    sleeper = script["start"](["-c", "import time; time.sleep(99)"])
+    assert script["finish"](sleeper, time.monotonic() + 0.2)[0] is None
 
-    def run(arguments, _deadline, **_):
-        part = arguments[-1]
-        if "graphs" in part or ("inference" in part and "compiled" in part):
+    def finish(part, _deadline):
+        if "graphs" in part or ("inference" in part and "eager" in part):
             return (None, "") if "graphs" in part else (1, "RuntimeError: no Triton")
         return 0, f'MEASURED [{0.3 if "plain" in part else 0.1}, 2, "a note"]'
 
-    script |= {"run": run, "describe_machine": lambda: (False, True, ["A GPU"])}
+    script |= {"start": lambda arguments, **_: arguments[-1], "send": lambda *_: None}
+    script |= {"finish": finish, "describe_machine": lambda: (False, True, ["A GPU"])}
     assert script["main"](Path("report.md"), 8) == 1
     report = Path("report.md").read_text()
     assert "| Training step, `stednet/dsec` | ours, compiled | 100.0 | 3.00x | 2.0 |" in report

@@ -23,6 +23,10 @@ def fetch(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
 
 def smooth(x: Tensor, size: int = WINDOW) -> Tensor:
     """The mean over the part of each size x size window that lies in the image."""
+    if x.requires_grad:  # on CUDA, torch 2.11's padded avg_pool2d has a wrong gradient
+        padded = F.pad(x, [size // 2] * 4)
+        inside = F.avg_pool2d(torch.ones_like(x[:1, :1]), size, 1, size // 2)
+        return F.avg_pool2d(F.avg_pool2d(padded, (1, size), 1), (size, 1), 1) / inside
     x = F.avg_pool2d(x, (1, size), 1, (0, size // 2), count_include_pad=False)
     return F.avg_pool2d(x, (size, 1), 1, (size // 2, 0), count_include_pad=False)
 

@@ -1,31 +1,40 @@
-# Stage 1 of `scripts/rebuild-weights cmta-small`.
-base: ../demo.yaml
+# `scripts/rebuild-weights cmta-small`: many photographs and a wide range of sensors, on a GPU.
+base: ../cmta/small.yaml
 model:
-  widths: [16, 32, 48]
-  encoder_blocks: [1, 2, 2]
-  decoder_blocks: [1, 2, 2]
-  heads: [1, 2, 2]
-events:
-  limit: 64
+  kaiming: true
 data:
   simulated:
-    train_scenes: 20000
-    val_scenes: 8
-    size: [56, 56]
-    blur: [1, 28]
-    threshold: [0.1, 0.42]
-    brightness: [0.2, 1.15]
-    noise: 0.8
-    hot_pixels: 0.002
-    frame_noise: 0.03
-    grey: 0.25
-    still: 0.04
-    imperfect: 0.55
+    seed: 5
+    photos: datasets/photos
+    val_scenes: 16
+    size: [112, 112]
+    blur: [1, 40]
+    threshold: [0.04, 0.9]
+    threshold_sigma: 0.015
+    noise: 0.5
+    grey: 0.3
+    still: 0.02
+    objects: 0.1
+    specks: 0.08
+    vivid: 0.1
+    procedural: 0.2
+    defocus: 0.5
+    imperfect: 0.6
+    mismatch: 0.25
+    latency: 0.03
+    event_blur: 0.6
 train:
-  steps: 6000
-  clip_lengths: [1, 1, 3, 1, 1, 5]
-  lr: 2.5e-3
-  weight_decay: 0.02
-  warmup: 50
-  save_every: 250
-  validate_every: 1000
+  steps: 16000
+  batch: 24
+  crop: 96
+  pool: {scenes: 512, reuse: 12}
+  clip_lengths: [3, 1, 1, 1, 1, 1, 1, 1]
+  lr: 2e-3
+  weight_decay: 0.04
+  warmup: 200
+  save_every: 2000
+  validate_every: 4000
+  compile: graphs
+loss:
+  terms:  # small bright things are few pixels, but most of a frame's squared error
+    - {name: "evdeblur.losses.pixel:Pixel", kind: rmse}

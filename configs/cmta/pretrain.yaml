@@ -2,6 +2,8 @@
 # cmta/gopro. It is meant for about 15 minutes of one H100 with 16 cores, but is untried on a GPU:
 # `--rehearse` tells the real length. Add data.simulated.photos=DIR if you have photographs.
 base: gopro.yaml
+model:
+  kaiming: true
 data:
   name: simulated
   simulated:
@@ -35,10 +37,11 @@ train:
   steps: 8000
   batch: 8
   crop: 128
-  pool: {scenes: 256, reuse: 8}
+  pool: {scenes: 256, reuse: 5}
   optimizer: muon
   lr: 1e-3
   weight_decay: 0.05
   schedule: linear
   warmup: 200
   validate_every: 2000
+  compile: graphs

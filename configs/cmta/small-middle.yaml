@@ -1,2 +1,2 @@
-# Scenes with every sensor fault, as in the second stage of cmta-small.
-base: ../bundled/cmta-2.yaml
+# Scenes with every sensor fault.
+base: small.yaml

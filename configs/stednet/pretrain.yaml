@@ -36,7 +36,7 @@ train:
   steps: 7000
   batch: 8
   crop: [96, 256]
-  pool: {scenes: 512, reuse: 4}
+  pool: {scenes: 512, reuse: 6}
   optimizer: muon
   lr: 1e-3
   weight_decay: 0.02
@@ -45,6 +45,7 @@ train:
   warmup: 200
   clip_norm: 1
   validate_every: 1750
+  compile: graphs
 loss:
   perceptual: 0
   disparity: 0.003

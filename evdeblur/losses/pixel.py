@@ -9,6 +9,7 @@ PIXEL_LOSSES = {
     "charbonnier": lambda error: (error.square() + 1e-6).sqrt().mean(),
     "l1": lambda error: error.abs().mean(),
     "mse": lambda error: error.square().mean(),
+    "rmse": lambda error: (error.square().flatten(1).mean(1) + 1e-6).sqrt().mean(),
     "psnr": lambda error: 10 * (error.square().flatten(1).mean(1) + 1e-8).log10().mean(),
 }
 

@@ -27,5 +27,6 @@ SPEC = ModelSpec(
         "recolour",
     ),
     adaptable=("neighbours", "cascade"),
+    follow_weights=("kaiming",),
     bundled="cmta-small",
 )

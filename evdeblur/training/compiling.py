@@ -31,13 +31,10 @@ class Compiler:
 
     def __init__(self, model: nn.Module, wish: Wish, world: World) -> None:
         self.model, self.wish, self.world = model, wish, world
-        mode = "reduce-overhead" if wish == "graphs" else None  # which records CUDA graphs
-        self.compiled = torch.compile(model.__call__, dynamic=False, mode=mode) if wish else None
+        self.compiled = torch.compile(model.__call__, dynamic=False) if wish else None
         self.tried: set[tuple[int, ...]] = set()
 
     def __call__(self, frames: Tensor, events: Tensor) -> Any:
-        if self.wish == "graphs":  # the last call's results may now be overwritten
-            torch.compiler.cudagraph_mark_step_begin()
         return (self.compiled or self.model)(frames, events)
 
     def prepare(self, shape: tuple[int, ...], loss: Callable[[], Tensor]) -> None:

@@ -128,7 +128,7 @@ def _grid(
         start = rng.choice([-1, 1]) * between(0.02, 0.8)
         end = start + 1
     if fault == "window":
-        spare = between(0.3, 2.6) - 1
+        spare = between(0.18, 2.6) - 1
         start = -spare * rng.choice([0.5, 0.5, rng.uniform(0.25, 0.75)])
         end = start + 1 + spare
     if "shift" in fault:

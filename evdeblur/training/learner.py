@@ -20,6 +20,7 @@ from evdeblur.runtime.devices import autocast, choose_dtype, to_channels_last
 from evdeblur.runtime.ranks import World
 
 from .compiling import Compiler, Wish
+from .graphs import Graphs, Scalars
 from .muon import Muon
 from .scaling import Scaler
 
@@ -63,7 +64,8 @@ class Learner:
         self.parameters = [p for p in model.parameters() if p.requires_grad]
         if train.checkpoint_activations:
             recompute_activations(model)
-        self.compiler = Compiler(model, compiled, world)
+        self.graphs = Graphs(self._step, world.device) if compiled == "graphs" else None
+        self.compiler = Compiler(model, False if self.graphs else compiled, world)
         self.objective = _Objective(model, to_channels_last(loss.to(world.device)), self.compiler)
         self.parallel = None
         if world.size > 1:
@@ -86,7 +88,7 @@ class Learner:
         self.scaler = Scaler(world.device, self.dtype)
         self.ema = [p.detach().clone() for p in self.parameters] if train.ema else None
 
-    def step(self, parts: list[Batch], lr: float, step: int) -> dict[str, Tensor]:
+    def step(self, parts: list[Batch], lr: float, step: int) -> Scalars:
         """Learn from this rank's parts of one batch.
 
         Returns:
@@ -95,11 +97,20 @@ class Learner:
         """
         shape = tuple(parts[0]["frames"].shape)
         self.compiler.prepare(shape, lambda: self._forward(self.objective, parts[0])["total"])
+        decay = min(self.train.ema or 0, (1 + step) / (10 + step))  # forgets the start quickly
+        return (self.graphs or self._step)(parts, lr, 1 - decay)
+
+    def _step(self, parts: list[Batch], lr: float | Tensor, ema_rate: float | Tensor) -> Scalars:
         buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
         terms = self._backward(parts)
-        if self.without_gradient is None:
+        if self.without_gradient is None or self.graphs:
             named = self.model.named_parameters()
-            self.without_gradient = [n for n, p in named if p.requires_grad and p.grad is None]
+            idle = [n for n, p in named if p.requires_grad and p.grad is None]
+            if self.without_gradient not in (None, idle):
+                raise UserError(
+                    "Under train.compile=graphs, the same parameters must always learn."
+                )
+            self.without_gradient = idle
         gradients = [p.grad for p in self.parameters if p.grad is not None]
         norm = nn.utils.get_total_norm(gradients) / self.scaler.scale
         bad = ~(terms["total"] + norm).isfinite()
@@ -109,12 +120,16 @@ class Learner:
 
         for group in self.optimizer.param_groups:
             group["lr"] = lr
+            group["capturable"] = bool(self.graphs) and torch.cuda.is_current_stream_capturing()
         self.scaler.step(self.optimizer, bad)
         self.optimizer.zero_grad()
         with torch.no_grad():
             for buffer, before in buffers:  # such as BatchNorm's running means
                 buffer.copy_(torch.where(bad, before, buffer))
-            self._update_ema(step, bad)
+            if self.ema is not None:
+                changes = torch._foreach_sub(list(self.parameters), self.ema)
+                torch._foreach_mul_(changes, ~bad * ema_rate)
+                torch._foreach_add_(self.ema, changes)
         return terms | {"grad_norm": norm, "skipped": bad.float()}
 
     def _forward(self, objective: nn.Module, part: Batch) -> dict[str, Tensor]:
@@ -131,21 +146,11 @@ class Learner:
             ):
                 terms = self._forward(self.parallel or self.objective, part)
                 (terms["total"] * (self.scaler.scale / len(parts))).backward()
-            if self.compiler.wish == "graphs" and number == 1 < len(parts):
-                for p in self.parameters:  # these lie in the graph's memory, which is used again
-                    p.grad = None if p.grad is None else p.grad.clone()
             values.append(torch.stack([value.detach().float() for value in terms.values()]))
         means = torch.stack(values).mean(0) / self.world.size
         if self.parallel:
             dist.all_reduce(means)
         return dict(zip(terms, means, strict=True))
-
-    def _update_ema(self, step: int, bad: Tensor) -> None:
-        if self.ema is not None and self.train.ema:
-            decay = min(self.train.ema, (1 + step) / (10 + step))  # forgets the start quickly
-            changes = torch._foreach_sub(list(self.parameters), self.ema)
-            torch._foreach_mul_(changes, ~bad * (1 - decay))
-            torch._foreach_add_(self.ema, changes)
 
     @contextmanager
     def for_use(self) -> Iterator[nn.Module]:

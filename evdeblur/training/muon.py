@@ -134,7 +134,7 @@ class Muon(torch.optim.Optimizer):
         flat.square.lerp_(gradient * gradient, good * (1 - self.second_moment))
         counts = flat.counts.add_(good).clamp(min=1)
         first, second = (
-            (1 - beta**counts).index_select(0, flat.owner)
+            (1 - torch.pow(beta, counts)).index_select(0, flat.owner)
             for beta in (self.momentum, self.second_moment)
         )
         torch.div(momentum / first, (flat.square / second).sqrt_().add_(1e-8), out=gradient)

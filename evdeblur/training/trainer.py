@@ -233,8 +233,8 @@ class Trainer:
             torch.use_deterministic_algorithms(True)
         torch.backends.cudnn.benchmark = not train.deterministic
         compiled = train.compile
-        if compiled == "graphs" and world.device.type != "cuda":
-            world.say("train.compile=graphs needs a CUDA GPU, so nothing is compiled.")
+        if compiled == "graphs" and (world.device.type != "cuda" or world.size > 1):
+            world.say("train.compile=graphs needs a CUDA GPU and one rank, so it is left out.")
             compiled = False
         if compiled == "auto":
             able = all(world.gather(can_compile(world.device)))

@@ -45,10 +45,7 @@ def _recording(size: tuple[int, int], frames: int) -> Recording:
 def inference(
     device: torch.device, repeats: int, name: str, mode: str, toy: bool = False
 ) -> Measure:
-    """A frame of the paper's size, in a video. `mode`: plain, float32, eager or compiled.
-
-    The last two have the precision that suits the device. Compiled, each clip is computed afresh.
-    """
+    """A frame of the paper's size, in a video. `mode`: plain, float32 or eager."""
     model, encoding = _model(name, device, toy), Encoding(**load_config(name).events)
     size = (32, 48) if toy else (480, 640) if name.endswith("dsec") else (720, 1280)
     length, note = model.clip_length, f"{size[1]}x{size[0]}"
@@ -56,8 +53,6 @@ def inference(
         inputs = [torch.rand(1, length, c, *size, device=device) for c in (3, encoding.channels)]
         with torch.no_grad():
             return timed(lambda: model(*inputs), repeats, device)._replace(note=note)
-    if mode == "compiled":
-        (model := _Afresh(model)).compile(dynamic=False)
     dtype = choose_dtype("float32" if mode == "float32" else "auto", device)
     method, count = Network(model, encoding, device, dtype, tile=max(size)), repeats + length
     predictions = method.predict(_recording(size, count + length // 2), range(count))

@@ -20,10 +20,16 @@ def peak_gigabytes(device: torch.device) -> float:
     return (peak_memory(device) or 0) / 1e9
 
 
+def wait_for_turn() -> None:
+    """Between warming up and timing. `gpu-report` puts its own wait here."""
+
+
 def timed(work: Callable[[], object], repeats: int, device: torch.device) -> Measure:
     """The median after warming up, which on a GPU includes compiling and tuning."""
     times = []
-    for _ in range(repeats + (1 if device.type == "cpu" else 3)):
+    for number in range(-1 if device.type == "cpu" else -4, repeats):
+        if number == 0:
+            wait_for_turn()
         began = time.perf_counter()
         work()
         synchronise(device)

@@ -20,14 +20,13 @@ HIDDEN = 8
 
 def _box(x: Tensor, size: int) -> Tensor:
     """The mean over size x size windows, with zeros outside."""
-    x = F.avg_pool2d(x, (1, size), 1, (0, size // 2))
-    return F.avg_pool2d(x, (size, 1), 1, (size // 2, 0))
+    padded = F.pad(x, [size // 2] * 4)  # torch 2.11's own padding has a wrong gradient on CUDA
+    return F.avg_pool2d(F.avg_pool2d(padded, (1, size), 1), (size, 1), 1)
 
 
 def local_mean(x: Tensor, size: int) -> Tensor:
     """The mean over the part of each size x size window that lies in the image."""
-    x = F.avg_pool2d(x, (1, size), 1, (0, size // 2), count_include_pad=False)
-    return F.avg_pool2d(x, (size, 1), 1, (size // 2, 0), count_include_pad=False)
+    return _box(x, size) / _box(torch.ones_like(x[:1, :1]), size)
 
 
 def peak_offsets(match: Tensor) -> Tensor:

@@ -32,6 +32,7 @@ def test_the_loss_terms(vgg16):
         ("l1", F.l1_loss),
         ("mse", F.mse_loss),
         ("charbonnier", lambda a, b: torch.hypot(a - b, torch.tensor(1e-3)).mean()),
+        ("rmse", lambda a, b: sum((F.mse_loss(a[k], b[k]) + 1e-6).sqrt() for k in range(2)) / 2),
         ("psnr", lambda a, b: sum(10 * F.mse_loss(a[k], b[k]).log10() for k in range(2)) / 2),
     ],
 )

@@ -18,8 +18,10 @@ from helpers import (
 )
 from torch.nn import functional as F
 
+from cmta.extras.flow import smooth
 from evdeblur.runtime.devices import choose_device
 from evdeblur.training.compiling import can_compile
+from stednet.extras.matching import local_mean
 
 _FOUND = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
 DEVICE = os.environ.get("EVDEBLUR_TEST_DEVICE", _FOUND)
@@ -30,7 +32,8 @@ pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs a GPU")
 
 
 @pytest.fixture(autouse=True)
-def _restoring_determinism():
+def _few_workers_and_no_lasting_determinism(monkeypatch):
+    monkeypatch.setattr("evdeblur.training.loader.cpu_count", lambda: 3)
     yield
     torch.use_deterministic_algorithms(False)
 
@@ -55,6 +58,16 @@ def test_gradients_and_scores_are_the_cpus_at_each_precision(name, cli, monkeypa
         assert ours == pytest.approx(cpu, abs=0.01 if precision == "float32" else 0.2)
 
 
+@pytest.mark.parametrize("mean", [smooth, local_mean])
+@pytest.mark.parametrize("channels", [1, 4])
+def test_local_means_have_the_gradient_of_the_cpus_padded_pooling(mean, channels):
+    torch.manual_seed(0)
+    x, weight = torch.randn(2, 2, 12, 20, channels).permute(0, 1, 4, 2, 3)  # channels-last
+    pooled = F.avg_pool2d(x.requires_grad_(), 5, 1, 2, count_include_pad=False)
+    ours = mean(x.to(DEVICE), 5).cpu()
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, weight) for y in (ours, pooled)))
+
+
 @pytest.mark.parametrize("name", DEBLURRERS)
 def test_a_resumed_run_ends_like_an_unbroken_one_and_moves_to_the_cpu(name, cli):
     settings = [*toy_arguments(name), "train.schedule=constant", "train.final_lr=0"]
@@ -70,10 +83,31 @@ def test_a_resumed_run_ends_like_an_unbroken_one_and_moves_to_the_cpu(name, cli)
 def test_compiling_keeps_the_gradient(name, cli):
     if not can_compile(choose_device(DEVICE)):
         pytest.skip("needs Triton and a C compiler")
-    for wish in ("false", "true", "graphs"):
+    for wish in ("false", "true"):
         settings = [ON_IT, "train.steps=4", f"train.compile={wish}", f"output={wish}"]
         cli("train", *toy_arguments(name), *settings, "train.accumulate=2")
         assert F.cosine_similarity(gradient_of(wish), gradient_of("false"), dim=0) > 0.99
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs CUDA")
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("cmta", ["train.optimizer=muon", "train.clip_lengths=[1,3]"]),
+        ("stednet", ["train.optimizer=adam", "train.accumulate=2"]),
+    ],
+)
+def test_graphs_learn_what_ordinary_steps_do(name, settings, cli):
+    """The rate and the EMA's decay change at each step, which a graph must follow."""
+    settings = [*toy_arguments(name), *settings, ON_IT, "precision=float32", "train.ema=0.9"]
+    settings += ["train.steps=12", "train.schedule=linear", "train.milestones=[]", "train.warmup=0"]
+    cli("train", *settings, "train.steps=1", "train.lr=1e-12", "train.final_lr=0", "output=start")
+    moves = []
+    for wish in ("false", "graphs"):
+        cli("train", *settings, f"train.compile={wish}", f"output={wish}")
+        start, end = weights_of("start"), weights_of(wish)
+        moves.append(torch.cat([(end[key] - start[key]).flatten() for key in start]))
+    assert (moves[0] - moves[1]).norm() < 0.05 * moves[0].norm()
 
 
 @pytest.mark.parametrize("weights", ["cmta-small", "stednet-small"])

@@ -50,18 +50,8 @@ def test_auto_learns_the_same_whether_compiling_works_or_not(cli, compile_with, 
     assert_identical("a", "b")
 
 
-def test_graphs_ask_torch_for_them_and_are_left_out_on_a_cpu(cli, monkeypatch):
-    modes = []
-    monkeypatch.setattr(torch, "compile", lambda model, dynamic, mode: modes.append(mode) or model)
+def test_graphs_are_left_out_on_a_cpu(cli):
     assert "needs a CUDA GPU" in cli("train", *TOY, "train.steps=1", "train.compile=graphs")
-    config, world, learned = toy_config("cmta"), World(torch.device("cpu")), []
-    channels = {"frames": 3, "events": 2, "sharp": 3}
-    parts = [{name: torch.rand(2, 1, n, 8, 8) for name, n in channels.items()} for _ in range(2)]
-    for wish in (False, "graphs"):
-        torch.manual_seed(0)
-        learner = Learner(Toy(2), Loss(config.loss), config, world, wish)
-        learned.append(learner.step(parts, 1e-3, 0))
-    assert modes == ["reduce-overhead"] and learned[0] == learned[1]
 
 
 def test_a_failure_is_an_error_if_compiling_was_asked_for(refused, compile_with):
