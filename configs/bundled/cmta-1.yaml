@@ -1,4 +1,4 @@
-# `scripts/rebuild-weights cmta-small`: many photographs and a wide range of sensors, on a GPU.
+# Stage 1 of `scripts/rebuild-weights cmta-small`: photographs and many sensors. It needs a GPU.
 base: ../cmta/small.yaml
 model:
   kaiming: true
@@ -24,12 +24,13 @@ data:
     latency: 0.03
     event_blur: 0.6
 train:
-  steps: 16000
+  steps: 8000
   batch: 24
   crop: 96
   pool: {scenes: 512, reuse: 12}
   clip_lengths: [3, 1, 1, 1, 1, 1, 1, 1]
   lr: 2e-3
+  final_lr: 5e-4
   weight_decay: 0.04
   warmup: 200
   save_every: 2000

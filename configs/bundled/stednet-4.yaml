@@ -15,7 +15,7 @@ data:
     procedural: 0.3
     vivid: 0.15
 train:
-  steps: 10000
+  steps: 4560
   batch: 12
   crop: [80, 208]
   pool: {scenes: 512, reuse: 10}

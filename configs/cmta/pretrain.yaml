@@ -39,7 +39,7 @@ train:
   crop: 128
   pool: {scenes: 256, reuse: 5}
   optimizer: muon
-  lr: 1e-3
+  lr: 7e-4
   weight_decay: 0.05
   schedule: linear
   warmup: 200
