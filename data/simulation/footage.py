@@ -69,11 +69,11 @@ def simulate_footage(
     settings: FootageSettings,
     right: Path | None = None,
     overwrite: bool = False,
-) -> list[Path]:
+) -> int:
     """A video or a folder of frames gives one recording; a tree of such folders gives a tree.
 
     With `right`, a second view laid out like `source`, the events come from that view.
-    Returns the recordings. After an interruption, the same call goes on where it stopped.
+    Returns their number. After an interruption, the same call goes on where it stopped.
     """
     refuse_overlap(output, source)
     if not source.exists():
@@ -86,13 +86,12 @@ def simulate_footage(
         views = source / name, right and right / name
         job = {"source": views[0], "right": views[1], **flatten(settings.model_dump(mode="json"))}
         outputs[name] = recording_output(output / name, job, overwrite, stamp(*views))
-    made = [output / name for name in names]
-    refuse_mixing(output, made, settings.provenance(), overwrite)
+    refuse_mixing(output, [output / name for name in names], settings.provenance(), overwrite)
     for name, place in outputs.items():
         if not place.is_finished:
             with place.building() as folder:
                 _simulate_clip(source / name, right and right / name, folder, settings, name)
-    return made
+    return len(names)
 
 
 def write_scene(

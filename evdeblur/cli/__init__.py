@@ -1,20 +1,22 @@
 """The `evdeblur` command. Commands import what they need when they run, so --help is quick."""
 
-import argparse
 import os
 import signal
 import sys
 import threading
+from argparse import ArgumentError, ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
 from evdeblur import __version__
 
+from .arguments import Arguments
+
 # Huge pages spare the CPU most page faults on large tensors. torch reads this as it loads.
 TORCH_ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
 
-# Each is a module here, with `declare(parser)` and `run(options)`. Its docstring is the help.
+# Each is a module here, with `declare(add)` and `run(options)`. Its docstring is the help.
 COMMANDS = (
     "deblur",
     "calibrate",
@@ -37,21 +39,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     commands = {name: import_module(f".{name.replace('-', '_')}", __name__) for name in COMMANDS}
     if not arguments or arguments[0] not in commands:
-        top = argparse.ArgumentParser(
-            "evdeblur", description="Motion deblurring with an event camera."
-        )
+        top = ArgumentParser("evdeblur", description="Motion deblurring with an event camera.")
         top.add_argument("--version", action="version", version=f"evdeblur {__version__}")
         listing = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
         for name, command in commands.items():
             listing.add_parser(name, help=command.__doc__)
         top.parse_args(arguments or ["--help"])
     command = commands[arguments[0]]
-    parser = argparse.ArgumentParser(f"evdeblur {arguments[0]}", description=command.__doc__)
-    command.declare(parser)
+    parser = ArgumentParser(f"evdeblur {arguments[0]}", description=command.__doc__)
+    command.declare(Arguments(parser))
     options = parser.parse_intermixed_args(arguments[1:])
     try:
         return report_errors(lambda: command.run(options))
-    except argparse.ArgumentError as error:
+    except ArgumentError as error:
         parser.error(str(error))
 
 

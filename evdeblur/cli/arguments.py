@@ -1,7 +1,8 @@
-"""Arguments that several commands share."""
+"""Declaring arguments, and those that several commands share."""
 
-from argparse import ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from argparse import ArgumentError, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -34,50 +35,67 @@ def number(text: str) -> int | float:
     return int(text) if text.lstrip("+-").isdecimal() else float(text)
 
 
-def add_overrides(parser: ArgumentParser) -> None:
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as train.lr=1e-4")
+@dataclass(frozen=True)
+class Arguments:
+    parser: Any  # argparse's, or one of its groups
 
+    def __call__(
+        self, usage: str, kind: Callable[[str], Any] | list[str], about: str = "", **more: Any
+    ) -> None:
+        """Declare one, with its `usage` as the help shows it: `source`, `--size H W`.
 
-def add_overwrite(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--overwrite", action="store_true", help="also replace files that this job did not write"
-    )
+        `kind` is a value's type, a list of its choices, or `bool` for a switch.
+        """
+        words = usage.split()
+        names = [word for word in words if word.startswith("-")] or words[:1]
+        if kind is bool:
+            more.setdefault("action", "store_true")
+        else:
+            more["choices" if isinstance(kind, list) else "type"] = kind
+        if len(values := tuple(words[len(names) :])) > 1:
+            more.update(metavar=values, nargs=len(values))
+        elif values:
+            more["metavar"] = values[0]
+        self.parser.add_argument(*names, help=about, **more)
 
+    def group(self, title: str) -> "Arguments":
+        return Arguments(self.parser.add_argument_group(title))
 
-def add_weights_config(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", metavar="FILE", help="names the model of a bare state dict")
+    def one_of(self, required: bool = False) -> "Arguments":
+        return Arguments(self.parser.add_mutually_exclusive_group(required=required))
 
+    def overrides(self, about: str = "such as train.lr=1e-4") -> None:
+        self("overrides key=value", str, about, nargs="*")
 
-def add_trust(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--trust",
-        action="append",
-        metavar="PART",
-        help="allow importing this part, or any part of this file, that the checkpoint names",
-    )
+    def overwrite(self) -> None:
+        self("--overwrite", bool, "also replace files that this job did not write")
 
+    def weights_config(self) -> None:
+        self("--config FILE", str, "names the model of a bare state dict")
 
-def add_camera_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("sources, in place of the recording's own").add_argument
-    add("--events", type=path, metavar="PATH", help="a file of events, or a folder of them")
-    add("--frames", type=path, metavar="DIR|VIDEO")
-    add("--exposures", type=path, metavar="FILE", help="the frames' times, or trigger edges")
-    add("--exposure", type=float, metavar="LENGTH", help="in the unit of the frames' times")
-    add(
-        "--timestamp", choices=["start", "middle", "end"], help="what a frame's time marks (middle)"
-    )
-    add("--white", type=float, metavar="LEVEL", help="the frames' full brightness, such as 4095")
-    add("--exposure-edge", choices=["rising", "falling"], help="Prophesee: opens an exposure")
-    add("--trigger-channel", type=int, metavar="N", help="Prophesee: the strobe's channel")
-    add("--event-topic", metavar="TOPIC", help="a ROS topic, or a group in a file with several")
-    add("--frame-topic", metavar="TOPIC", help="likewise")
-    add = parser.add_argument_group("corrections, which are then kept as given").add_argument
-    add("--calibration", type=path, metavar="FILE", help="in place of calibration.yaml")
-    add("--homography", type=path, metavar="FILE", help="3x3, from event pixels to frame pixels")
-    add("--flip-polarity", action="store_true", help="the events' p > 0 means darker")
-    add("--swap-xy", action="store_true", help="the events' x is the row")
-    add("--time-scale", type=float, metavar="X", help="multiplies the events' times")
-    add("--time-offset", type=number, metavar="T", help="is then added to them")
+    def trust(self) -> None:
+        about = "allow importing this part, or any part of this file, that the checkpoint names"
+        self("--trust PART", str, about, action="append")
+
+    def camera_options(self) -> None:
+        add = self.group("sources, in place of the recording's own")
+        add("--events PATH", path, "a file of events, or a folder of them")
+        add("--frames DIR|VIDEO", path)
+        add("--exposures FILE", path, "the frames' times, or trigger edges")
+        add("--exposure LENGTH", float, "in the unit of the frames' times")
+        add("--timestamp", ["start", "middle", "end"], "what a frame's time marks (middle)")
+        add("--white LEVEL", float, "the frames' full brightness, such as 4095")
+        add("--exposure-edge", ["rising", "falling"], "Prophesee: opens an exposure")
+        add("--trigger-channel N", int, "Prophesee: the strobe's channel")
+        add("--event-topic TOPIC", str, "a ROS topic, or a group in a file with several")
+        add("--frame-topic TOPIC", str, "likewise")
+        add = self.group("corrections, which are then kept as given")
+        add("--calibration FILE", path, "in place of calibration.yaml")
+        add("--homography FILE", path, "3x3, from event pixels to frame pixels")
+        add("--flip-polarity", bool, "the events' p > 0 means darker")
+        add("--swap-xy", bool, "the events' x is the row")
+        add("--time-scale X", float, "multiplies the events' times")
+        add("--time-offset T", number, "is then added to them")
 
 
 def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:

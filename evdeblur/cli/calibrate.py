@@ -1,23 +1,16 @@
 """Find how a recording's events fit its frames, and write calibration.yaml."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from typing import Any
 
-from .arguments import add_camera_options, add_overwrite, camera_options, path
+from .arguments import Arguments, camera_options, path
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("recording", type=path, help="one recording's folder or file")
-    add(
-        "-o",
-        "--output",
-        type=path,
-        metavar="FILE",
-        help="default: calibration.yaml in the recording",
-    )
-    add_overwrite(parser)
-    add_camera_options(parser)
+def declare(add: Arguments) -> None:
+    add("recording", path, "one recording's folder or file")
+    add("-o --output FILE", path, "default: calibration.yaml in the recording")
+    add.overwrite()
+    add.camera_options()
 
 
 def run(options: Namespace) -> None:

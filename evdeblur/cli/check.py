@@ -1,38 +1,23 @@
 """Check a config's dataset, or one recording, before a long run."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from .arguments import (
-    add_camera_options,
-    add_overrides,
-    add_overwrite,
-    camera_options,
-    path,
-    usage_error,
-)
+from .arguments import Arguments, camera_options, path, usage_error
 
 if TYPE_CHECKING:
     from evdeblur.training.checking import Report
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("target", nargs="?", metavar="RECORDING|CONFIG")
-    add("--config", metavar="FILE", help="the same as giving a config as the target")
-    add(
-        "-o",
-        "--output",
-        type=path,
-        default="runs/check",
-        metavar="DIR",
-        help="for pictures (default: runs/check)",
-    )
-    add_overrides(parser)
-    add_camera_options(parser)
-    add_overwrite(parser)
+def declare(add: Arguments) -> None:
+    add("target RECORDING|CONFIG", str, nargs="?")
+    add("--config FILE", str, "the same as giving a config as the target")
+    add("-o --output DIR", path, "for pictures (default: runs/check)", default="runs/check")
+    add.overrides()
+    add.camera_options()
+    add.overwrite()
 
 
 def run(options: Namespace) -> int:
@@ -66,22 +51,17 @@ def _check(options: Namespace, report: "Report") -> None:
     from evdeblur.data.formats.layouts import find_recordings
     from evdeblur.data.formats.opener import open_recording
 
-    target, overrides = options.target, options.overrides
-    if options.config and target:
-        overrides = [target, *overrides]
-    if not (options.config or target):
+    words, camera = [*filter(None, [options.config, options.target])], camera_options(options)
+    if not words:
         usage_error("name a recording or a config")
-    camera = camera_options(options)
-    named = (
-        options.config
-        or str(target).removeprefix("configs/").removesuffix(".yaml") in shipped_configs()
-    )
-    if not named and not path(target).exists():
+    target, *overrides = words + options.overrides
+    shipped = target.removeprefix("configs/").removesuffix(".yaml") in shipped_configs()
+    if not (options.config or shipped or path(target).exists()):
         raise UserError(f"{target} is neither a recording nor a config: it does not exist.")
     if options.config or not path(target).exists() or path(target).suffix in (".yaml", ".yml"):
         if camera:
             usage_error("with a config, give settings as key=value, such as data.swap_xy=true")
-        config = load_config(options.config or target, overrides)
+        config = load_config(target, overrides)
         refuse_idle_in_check(config, overrides)
         report.check_dataset(config.data)
     else:

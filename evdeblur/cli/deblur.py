@@ -1,84 +1,41 @@
 """Deblur a recording, with bundled weights unless you give others."""
 
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import BooleanOptionalAction, Namespace
 from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
-from .arguments import (
-    add_camera_options,
-    add_overwrite,
-    add_trust,
-    add_weights_config,
-    camera_options,
-    given,
-    path,
-    positive,
-    usage_error,
-)
+from .arguments import Arguments, camera_options, given, path, positive, usage_error
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("recording", type=path, help="a recording's folder or file, or a folder of recordings")
-    add("-o", "--output", type=path, required=True, metavar="DIR", help="for the sharp frames")
-    how = parser.add_mutually_exclusive_group()
-    how.add_argument(
-        "--checkpoint", metavar="FILE|NAME", help="weights: a file, cmta-small or stednet-small"
-    )
-    how.add_argument(
-        "--method", choices=["edi"], help="the event double integral, without a network"
-    )
-    add("--threshold", type=float, help="EDI's contrast threshold (default: it is found)")
-    add(
-        "--sequence",
-        action="store_true",
-        help="also write St-EDNet's or EDI's 7 frames of each exposure",
-    )
-    add(
-        "--disparity",
-        action=BooleanOptionalAction,
-        help="write a stereo model's disparity (default)",
-    )
-    when = parser.add_mutually_exclusive_group().add_argument
-    when("--slow", type=positive, metavar="N", help="also write N frames for each frame period")
-    when("--at", type=path, metavar="FILE", help="the same at these times, on the frames' clock")
-    add("--video", action="store_true", help="also write before-after.mp4")
-    add("--fps", type=float, help="the video's rate (default: the recording's own)")
-    add(
-        "--tile",
-        type=positive,
-        metavar="PIXELS",
-        help="work in tiles (default: only if a frame will not fit)",
-    )
-    add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
-    add(
-        "--precision",
-        default="auto",
-        choices=["auto", "float32", "bfloat16", "float16"],
-        help="auto: 16 bits where the hardware has them",
-    )
-    add(
-        "--allow-no-events",
-        action="store_true",
-        help="accept a recording whose exposures hold no event",
-    )
-    add(
-        "--no-calibrate",
-        dest="calibrate",
-        action="store_false",
-        help="correct nothing but what you give",
-    )
-    add(
-        "--allow-misfit",
-        action="store_true",
-        help="go on where events and frames disagree, and keep no frame blurry",
-    )
-    add_overwrite(parser)
-    add_weights_config(parser)
-    add_trust(parser)
-    add_camera_options(parser)
+def declare(add: Arguments) -> None:
+    add("recording", path, "a recording's folder or file, or a folder of recordings")
+    add("-o --output DIR", path, "for the sharp frames", required=True)
+    how = add.one_of()
+    how("--checkpoint FILE|NAME", str, "weights: a file, cmta-small or stednet-small")
+    how("--method", ["edi"], "the event double integral, without a network")
+    add("--threshold", float, "EDI's contrast threshold (default: it is found)")
+    add("--sequence", bool, "also write St-EDNet's or EDI's 7 frames of each exposure")
+    about = "write a stereo model's disparity (default)"
+    add("--disparity", bool, about, action=BooleanOptionalAction)
+    when = add.one_of()
+    when("--slow N", positive, "also write N frames for each frame period")
+    when("--at FILE", path, "the same at these times, on the frames' clock")
+    add("--video", bool, "also write before-after.mp4")
+    add("--fps", float, "the video's rate (default: the recording's own)")
+    add("--tile PIXELS", positive, "work in tiles (default: only if a frame will not fit)")
+    add("--device", str, "auto, cpu, cuda, cuda:N or mps", default="auto")
+    precisions = ["auto", "float32", "bfloat16", "float16"]
+    add("--precision", precisions, "auto: 16 bits where the hardware has them", default="auto")
+    add("--allow-no-events", bool, "accept a recording whose exposures hold no event")
+    about = "correct nothing but what you give"
+    add("--no-calibrate", bool, about, dest="calibrate", action="store_false")
+    add("--allow-misfit", bool, "go on where events and frames disagree, and keep no frame blurry")
+    add.overwrite()
+    add.weights_config()
+    add.trust()
+    add.camera_options()
 
 
 def run(options: Namespace) -> None:
@@ -102,10 +59,8 @@ def run(options: Namespace) -> None:
             print(f"error: {error}", file=sys.stderr)
             failed.append(source.name)
     if failed:
-        raise UserError(
-            f"{len(failed)} of {len(found)} failed, for the reasons above: {some(failed)}."
-        )
-    return None
+        count = f"{len(failed)} of {len(found)}"
+        raise UserError(f"{count} failed, for the reasons above: {some(failed)}.")
 
 
 def _deblur(source: Path, folder: Path, options: Namespace) -> None:
@@ -138,11 +93,9 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     if slow and not len(slow.times):
         raise UserError(f"All {slow.stereo_notice}.")
     sequence = traits.output_frames * bool(options.sequence or (slow and slow.stereo))
-    fps = (
-        (options.fps or min(frame_rate(recording) * (1 if slow else sequence or 1), 1000))
-        if options.video
-        else None
-    )
+    fps = options.fps
+    if options.video and not fps:
+        fps = min(frame_rate(recording) * (1 if slow else sequence or 1), 1000)
     chosen = given(options, [key for key in vars(options) if key not in ("output", "overwrite")])
     report = {
         "recording": str(source),
@@ -159,9 +112,8 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     sources = {key: value for key, value in chosen.items() if isinstance(value, Path)}
     if Path(job.name).is_file():
         sources["checkpoint"] = Path(job.name)
-    output = OutputFolder(
-        folder, job, sequence, traits.stereo and options.disparity is not False, fps, slow
-    )
+    disparity = traits.stereo and options.disparity is not False
+    output = OutputFolder(folder, job, sequence, disparity, fps, slow)
     kept = output.write(sources | {"recording": source}, report, options.overwrite)
     video = f", and before-after.mp4 at {fps:.3g} frames a second" if fps else ""
     print(f"{job.name}: {len(recording) - len(kept)} sharp frame(s) in {folder}{video}")

@@ -1,19 +1,18 @@
 """Export a checkpoint to ONNX."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from .arguments import add_overwrite, add_trust, add_weights_config, path, positive, usage_error
+from .arguments import Arguments, path, positive, usage_error
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("weights", nargs="?", metavar="FILE|NAME", help="a weights file or a bundled name")
-    add("--checkpoint", metavar="FILE|NAME", help="the same, as in the other commands")
-    add("-o", "--output", type=path, required=True, metavar="FILE", help="ends in .onnx")
-    add("--size", type=positive, nargs=2, metavar=("H", "W"), help="fix the size (default: any)")
-    add_weights_config(parser)
-    add_trust(parser)
-    add_overwrite(parser)
+def declare(add: Arguments) -> None:
+    add("weights FILE|NAME", str, "a weights file or a bundled name", nargs="?")
+    add("--checkpoint FILE|NAME", str, "the same, as in the other commands")
+    add("-o --output FILE", path, "ends in .onnx", required=True)
+    add("--size H W", positive, "fix the size (default: any)")
+    add.weights_config()
+    add.trust()
+    add.overwrite()
 
 
 def run(options: Namespace) -> None:

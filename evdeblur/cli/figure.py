@@ -1,41 +1,31 @@
 """Put several methods' results side by side, with zoomed crops and scores."""
 
 import re
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
+from argparse import Namespace
 
 from evdeblur.evaluation.protocols import PROTOCOLS
 
-from .arguments import add_overwrite, add_trust, labelled, path, positive, usage_error
+from .arguments import Arguments, labelled, path, positive, usage_error
+
+_SETTING = re.compile(r"(data|test)\.[\w.]+=|(device|precision)=")
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "methods",
-        nargs="+",
-        metavar="[LABEL=]METHOD",
-        help="an image; or a run's folder, weights or edi, whose result is then made. Settings "
-        "such as data.root=DIR may stand among them",
+def declare(add: Arguments) -> None:
+    about = (
+        "an image; or a run's folder, weights or edi, whose result is then made. Settings such as "
+        "data.root=DIR may stand among them"
     )
-    add("--config", metavar="FILE", help="names the data (default: the first run's)")
-    add("--frame", metavar="SEQUENCE[/NAME]", help="of that data (default: the first one's middle)")
-    add("--truth", type=path, metavar="IMAGE", help="for the scores (default: the data's)")
-    add(
-        "--crop",
-        type=int,
-        nargs=4,
-        action="append",
-        metavar=("X", "Y", "W", "H"),
-        help="may be repeated (default: where the images differ most)",
-    )
-    add("--protocol", choices=list(PROTOCOLS), help="default: the data's, or efnet")
-    add(
-        "--width", type=positive, default=400, metavar="PIXELS", help="of each panel (default: 400)"
-    )
-    add("-o", "--output", type=path, required=True, metavar="FILE", help="ends in .png or .pdf")
-    add_trust(parser)
-    add_overwrite(parser)
+    add("methods [LABEL=]METHOD", str, about, nargs="+")
+    add("--config FILE", str, "names the data (default: the first run's)")
+    add("--frame SEQUENCE[/NAME]", str, "of that data (default: the first one's middle)")
+    add("--truth IMAGE", path, "for the scores (default: the data's)")
+    about = "may be repeated (default: where the images differ most)"
+    add("--crop X Y W H", int, about, action="append")
+    add("--protocol", list(PROTOCOLS), "default: the data's, or efnet")
+    add("--width PIXELS", positive, "of each panel (default: 400)", default=400)
+    add("-o --output FILE", path, "ends in .png or .pdf", required=True)
+    add.trust()
+    add.overwrite()
 
 
 def run(options: Namespace) -> None:
@@ -50,28 +40,22 @@ def run(options: Namespace) -> None:
     from evdeblur.evaluation.subjects import find_subjects, shared_config
     from evdeblur.evaluation.testing import named_parts
 
-    overrides = [
-        w for w in options.methods if re.match(r"(data|test)\.[\w.]+=|(device|precision)=", w)
-    ]
+    overrides = list(filter(_SETTING.match, options.methods))
     methods = [labelled(word) for word in options.methods if word not in overrides]
-    files = {
-        k: path(n) for k, (_, n) in enumerate(methods) if path(n).suffix.lower() in IMAGE_SUFFIXES
-    }
+    paths = [path(name) for _, name in methods]
+    files = {k: file for k, file in enumerate(paths) if file.suffix.lower() in IMAGE_SUFFIXES}
     inputs = [*files.values(), *filter(None, [options.truth])]
-    if options.output.suffix not in (".png", ".pdf") or options.output.resolve() in map(
-        Path.resolve, inputs
-    ):
+    is_input = any(file.resolve() == options.output.resolve() for file in inputs)
+    if is_input or options.output.suffix not in (".png", ".pdf"):
         usage_error("the output must end in .png or .pdf, and be none of the inputs")
     if len(files) == len(methods) and (options.config or options.frame or overrides):
         usage_error("--config, --frame and settings need a run's folder, weights or edi")
     check_size((1, options.width), "--width")
     images = read_panels(inputs)
     truth, protocol = images.pop() if options.truth else None, options.protocol
-    panels = {
-        k: (methods[k][0] or files[k].parent.name, image)
-        for k, image in zip(files, images, strict=True)
-    }
-    job = {"subject": options.truth or path(methods[0][1])}  # whatever stands beside it
+    titles = [methods[k][0] or file.parent.name for k, file in files.items()]
+    panels = dict(zip(files, zip(titles, images, strict=True), strict=True))
+    job = {"subject": options.truth or paths[0]}  # whatever stands beside it
     output = Output.file(options.output, job, options.overwrite)
     if len(files) < len(methods):
         given = load_config(options.config, overrides) if options.config else None
@@ -87,10 +71,8 @@ def run(options: Namespace) -> None:
         protocol = protocol or shared.test.protocol
         print(f"The frame is {recording.label(index)}.")
     crops = [Window(y, x, h, w) for x, y, w, h in options.crop or ()]
-    scorer, shown = (
-        Scorer(choose_protocol(protocol or "efnet")),
-        [panels[k] for k in sorted(panels)],
-    )
+    scorer = Scorer(choose_protocol(protocol or "efnet"))
+    shown = [panels[k] for k in sorted(panels)]
     with output.writing():
         write_comparison(options.output, shown, truth, crops, scorer, options.width)
     print(f"Wrote {options.output}")

@@ -1,22 +1,15 @@
 """Convert the St-EDNet authors' weights to a checkpoint."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from .arguments import add_overwrite, path, positive
+from .arguments import Arguments, path, positive
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("folder", type=path, metavar="DIR", help="holds model_disp.pth and model_dblr.pth")
-    add(
-        "--max-disparity",
-        type=positive,
-        required=True,
-        metavar="N",
-        help="DSEC 80, MVSEC 40, StEIC 60",
-    )
-    add("-o", "--output", type=path, required=True, metavar="FILE", help="ends in .safetensors")
-    add_overwrite(parser)
+def declare(add: Arguments) -> None:
+    add("folder DIR", path, "holds model_disp.pth and model_dblr.pth")
+    add("--max-disparity N", positive, "DSEC 80, MVSEC 40, StEIC 60", required=True)
+    add("-o --output FILE", path, "ends in .safetensors", required=True)
+    add.overwrite()
 
 
 def run(options: Namespace) -> None:

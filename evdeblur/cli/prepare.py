@@ -1,35 +1,21 @@
 """Build a stereo benchmark from the DSEC or MVSEC download."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
+from dataclasses import fields
 
-from .arguments import add_overwrite, path, positive, usage_error
+from .arguments import Arguments, given, path, positive, usage_error
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("dataset", choices=["dsec", "dsec-small", "mvsec"], help="dsec is the paper's DSEC-large")
-    add("download", type=path)
-    add("-o", "--output", type=path, metavar="DIR", help="default: datasets/<dataset>")
-    add("--geometry", choices=["authors", "dsec"], help="default: authors, and dsec for dsec-small")
-    add(
-        "--export-frames",
-        action="store_true",
-        help="only write the rectified frames, to interpolate them",
-    )
-    add(
-        "--interpolated",
-        type=path,
-        metavar="DIR",
-        help="those frames at 8x the rate, in place of optical flow",
-    )
-    add(
-        "--interpolator",
-        default="rife",
-        metavar="NAME",
-        help="what made them, for the record (default: rife)",
-    )
-    add("--workers", type=positive, metavar="N", help="default: one for each core, up to 16")
-    add_overwrite(parser)
+def declare(add: Arguments) -> None:
+    add("dataset", ["dsec", "dsec-small", "mvsec"], "dsec is the paper's DSEC-large")
+    add("download", path)
+    add("-o --output DIR", path, "default: datasets/<dataset>")
+    add("--geometry", ["authors", "dsec"], "default: authors, and dsec for dsec-small")
+    add("--export-frames", bool, "only write the rectified frames, to interpolate them")
+    add("--interpolated DIR", path, "those frames at 8x the rate, in place of optical flow")
+    add("--interpolator NAME", str, "what made them, for the record (default: rife)")
+    add("--workers N", positive, "default: one for each core, up to 16")
+    add.overwrite()
 
 
 def run(options: Namespace) -> None:
@@ -38,22 +24,11 @@ def run(options: Namespace) -> None:
 
     if options.geometry and options.dataset == "mvsec":
         usage_error("--geometry is for DSEC")
-    output = options.output or path(
-        f"datasets/{options.dataset}{'-frames' if options.export_frames else ''}"
-    )
-    workers = options.workers or min(cpu_count(), 16)
-    job = Preparation(
-        options.dataset,
-        options.download,
-        output,
-        options.geometry,
-        options.interpolated,
-        options.interpolator,
-        workers,
-        options.overwrite,
-    )
+    name = f"{options.dataset}-frames" if options.export_frames else options.dataset
+    defaults = {"output": path(f"datasets/{name}"), "workers": min(cpu_count(), 16)}
+    job = Preparation(**defaults | given(options, (field.name for field in fields(Preparation))))
     if options.export_frames:
         job.export_frames()
     else:
         job.run()
-    print(f"Wrote {output}")
+    print(f"Wrote {job.output}")

@@ -2,31 +2,30 @@
 
 import shlex
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import main
-from .arguments import add_overwrite, labelled, path, positive
+from .arguments import Arguments, labelled, path, positive
 
 if TYPE_CHECKING:
     from evdeblur.tables.reproducing import Job
     from evdeblur.tables.spec import Row, TableSpec
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("table", help="a YAML file, or a shipped table such as cmta-1 or stednet-3")
-    add("overrides", nargs="*", metavar="key=value", help="for every row, such as data.root=DIR")
-    add("--toy", action="store_true", help="tiny models on the embedded data, in a minute or two")
-    add("--list", action="store_true", help="only print the commands, a line for each row and seed")
-    add("--seeds", type=positive, metavar="N", help="train with seeds 0 to N - 1")
-    add("--gpus", type=positive, default=1, metavar="N", help="run side by side on this many")
-    add("--dataset", help="only this dataset's rows, for a table that has several")
-    add("--row", action="append", metavar="LABEL", help="only this row; may be repeated")
-    add("--weights", action="append", default=[], metavar="LABEL=FILE", help="test, do not train")
-    add("-o", "--output", type=path, metavar="DIR", help="default: runs, or runs/toy")
-    add_overwrite(parser)
+def declare(add: Arguments) -> None:
+    add("table", str, "a YAML file, or a shipped table such as cmta-1 or stednet-3")
+    add.overrides("for every row, such as data.root=DIR")
+    add("--toy", bool, "tiny models on the embedded data, in a minute or two")
+    add("--list", bool, "only print the commands, a line for each row and seed")
+    add("--seeds N", positive, "train with seeds 0 to N - 1")
+    add("--gpus N", positive, "run side by side on this many", default=1)
+    add("--dataset", str, "only this dataset's rows, for a table that has several")
+    add("--row LABEL", str, "only this row; may be repeated", action="append")
+    add("--weights LABEL=FILE", str, "test, do not train", action="append", default=[])
+    add("-o --output DIR", path, "default: runs, or runs/toy")
+    add.overwrite()
 
 
 def _chosen_rows(spec: "TableSpec", options: Namespace) -> dict[int, "Row"]:
@@ -74,9 +73,8 @@ def run(options: Namespace) -> int:
         return 0
     output = table_output(options.table, root / "tables", options.overwrite)
     print(f"{len(jobs) - len(waiting)} of {len(jobs)} jobs are finished.")
-    statuses = (
-        run_jobs(waiting, options.gpus) if options.gpus > 1 and waiting else _in_turn(waiting)
-    )
+    side_by_side = options.gpus > 1 and waiting
+    statuses = run_jobs(waiting, options.gpus) if side_by_side else _in_turn(waiting)
     if max(statuses, default=0) > 128:
         return max(statuses)
     failed = [job.output for job, status in zip(waiting, statuses, strict=True) if status]

@@ -1,29 +1,24 @@
 """Score any method's folder of images against the truth."""
 
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from evdeblur.evaluation.protocols import PROTOCOLS
 
-from .arguments import add_overrides, path, usage_error
+from .arguments import Arguments, path, usage_error
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("predictions", type=path, help="images, or one folder of them for each sequence")
-    add("truth", nargs="?", help="a folder that is laid out and named likewise")
-    add("--config", metavar="FILE", help="take this config's test split as the truth")
-    add_overrides(parser)
-    add("--protocol", choices=list(PROTOCOLS), help="default: the config's, or efnet")
-    add("--lpips", nargs="?", const="alex", choices=["alex", "vgg"], help="add LPIPS")
-    add(
-        "--lpips-weights",
-        metavar="FILE",
-        help="torchvision's AlexNet or VGG-16, in place of a download",
-    )
-    add("--name", help="of the method, for tables (default: the folder's)")
-    add("--json", action="store_true", help="print the results as JSON")
-    add("-o", "--output", type=path, metavar="DIR", help="also write results.json and frames.csv")
+def declare(add: Arguments) -> None:
+    add("predictions", path, "images, or one folder of them for each sequence")
+    add("truth", str, "a folder that is laid out and named likewise", nargs="?")
+    add("--config FILE", str, "take this config's test split as the truth")
+    add.overrides()
+    add("--protocol", list(PROTOCOLS), "default: the config's, or efnet")
+    add("--lpips", ["alex", "vgg"], "add LPIPS", nargs="?", const="alex")
+    add("--lpips-weights FILE", str, "torchvision's AlexNet or VGG-16, in place of a download")
+    add("--name", str, "of the method, for tables (default: the folder's)")
+    add("--json", bool, "print the results as JSON")
+    add("-o --output DIR", path, "also write results.json and frames.csv")
 
 
 def run(options: Namespace) -> None:

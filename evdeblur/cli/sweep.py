@@ -1,39 +1,21 @@
 """Score several methods as the events get worse, and plot the curves."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from .arguments import (
-    CONFIG_HELP,
-    add_overrides,
-    add_overwrite,
-    add_trust,
-    labelled,
-    path,
-    usage_error,
-)
+from .arguments import CONFIG_HELP, Arguments, labelled, path, usage_error
 
 
-def declare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("setting", metavar="KEY=A,B,...", help="a key of data.degrade, such as delay=0,0.1,0.2")
-    add_overrides(parser)
-    add(
-        "--checkpoint",
-        action="append",
-        default=[],
-        metavar="[LABEL=]WEIGHTS",
-        help="a file, a bundled name, or a folder of runs such as seeds; may be repeated",
-    )
-    add("--method", action="append", default=[], choices=["blurry", "edi"], help="may be repeated")
-    add(
-        "--config",
-        metavar="FILE",
-        help=f"names the data: {CONFIG_HELP} (default: the first checkpoint's)",
-    )
-    add("--metric", default="psnr", help="to plot (default: psnr)")
-    add("-o", "--output", type=path, required=True, metavar="DIR", help="for sweep.csv, .png, .pdf")
-    add_trust(parser)
-    add_overwrite(parser)
+def declare(add: Arguments) -> None:
+    add("setting KEY=A,B,...", str, "a key of data.degrade, such as delay=0,0.1,0.2")
+    add.overrides()
+    about = "a file, a bundled name, or a folder of runs such as seeds; may be repeated"
+    add("--checkpoint [LABEL=]WEIGHTS", str, about, action="append", default=[])
+    add("--method", ["blurry", "edi"], "may be repeated", action="append", default=[])
+    add("--config FILE", str, f"names the data: {CONFIG_HELP} (default: the first checkpoint's)")
+    add("--metric", str, "to plot (default: psnr)", default="psnr")
+    add("-o --output DIR", path, "for sweep.csv, .png, .pdf", required=True)
+    add.trust()
+    add.overwrite()
 
 
 def run(options: Namespace) -> None:

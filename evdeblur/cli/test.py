@@ -1,28 +1,18 @@
 """Score a checkpoint or a baseline on a dataset."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from .arguments import (
-    CONFIG_HELP,
-    add_overrides,
-    add_trust,
-    usage_error,
-)
+from .arguments import CONFIG_HELP, Arguments, usage_error
 
 
-def declare(parser: ArgumentParser) -> None:
-    subject = parser.add_mutually_exclusive_group(required=True)
-    subject.add_argument(
-        "--checkpoint",
-        metavar="FILE",
-        help="a weights file or a bundled name; with --config, also a bare state dict",
-    )
-    subject.add_argument("--method", choices=["blurry", "edi"], help="a baseline without weights")
-    parser.add_argument(
-        "--config", metavar="FILE", help=f"{CONFIG_HELP} (default: the checkpoint's)"
-    )
-    add_trust(parser)
-    add_overrides(parser)
+def declare(add: Arguments) -> None:
+    subject = add.one_of(required=True)
+    about = "a weights file or a bundled name; with --config, also a bare state dict"
+    subject("--checkpoint FILE", str, about)
+    subject("--method", ["blurry", "edi"], "a baseline without weights")
+    add("--config FILE", str, f"{CONFIG_HELP} (default: the checkpoint's)")
+    add.trust()
+    add.overrides()
 
 
 def run(options: Namespace) -> None:

@@ -1,28 +1,19 @@
 """Train a model. The same command again resumes."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from .arguments import CONFIG_HELP, add_overrides, positive, usage_error
+from .arguments import CONFIG_HELP, Arguments, positive, usage_error
 
 REHEARSAL_SECONDS = 60
 
 
-def declare(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--config", default="demo", metavar="FILE", help=f"{CONFIG_HELP} (default: demo)"
-    )
-    parser.add_argument(
-        "--rehearse",
-        action="store_true",
-        help="try the run and its test in a scratch folder, and print its memory and length",
-    )
-    parser.add_argument(
-        "--seconds",
-        type=positive,
-        metavar="N",
-        help=f"how long the rehearsal times steps (default: {REHEARSAL_SECONDS})",
-    )
-    add_overrides(parser)
+def declare(add: Arguments) -> None:
+    add("--config FILE", str, f"{CONFIG_HELP} (default: demo)", default="demo")
+    about = "try the run and its test in a scratch folder, and print its memory and length"
+    add("--rehearse", bool, about)
+    about = f"how long the rehearsal times steps (default: {REHEARSAL_SECONDS})"
+    add("--seconds N", positive, about)
+    add.overrides()
 
 
 def run(options: Namespace) -> int:
