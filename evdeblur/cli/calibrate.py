@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.io.images import write_image
     from evdeblur.data.io.outputs import Output
-    from evdeblur.evaluation.overlays import before_and_after
+    from evdeblur.evaluation.pictures import before_and_after
 
     home = options.recording.parent if is_container(options.recording) else options.recording
     output = options.output or home / "calibration.yaml"

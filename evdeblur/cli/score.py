@@ -25,7 +25,6 @@ def run(options: Namespace) -> None:
     from evdeblur.config import load_config
     from evdeblur.config.idle import refuse_idle_in_test
     from evdeblur.evaluation.folders import score_folders, score_split
-    from evdeblur.evaluation.instants import pairs_by_time, score_instants
     from evdeblur.evaluation.protocols import choose_protocol
     from evdeblur.evaluation.results import summarise
     from evdeblur.evaluation.scorer import Scorer
@@ -51,8 +50,7 @@ def run(options: Namespace) -> None:
         results, scores = score_split(options.predictions, config.data, test.split, scorer, name)
     else:
         inputs.append(path(options.truth))
-        score = score_instants if pairs_by_time(*inputs) else score_folders
-        results, scores = score(options.predictions, inputs[1], scorer, name)
+        results, scores = score_folders(options.predictions, inputs[1], scorer, name)
     if options.output:
         with staging(options.output) as staged:
             store_results(options.output, staged, results, scores, inputs)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import matplotlib
@@ -19,11 +19,7 @@ from evdeblur.data.io.images import write_image
 @contextmanager
 def new_figure(labels: Iterable[str], inches: tuple[float, float]) -> Iterator[Figure]:
     """Draw and save within this, at 100 pixels to the inch."""
-    style = {
-        "font.family": _fonts_for("".join(labels)),
-        "text.parse_math": False,
-        "pdf.fonttype": 42,
-    }
+    style = {"font.family": _fonts_for(labels), "text.parse_math": False, "pdf.fonttype": 42}
     with matplotlib.rc_context(style):  # type: ignore[arg-type]
         yield Figure(inches, dpi=100)
 
@@ -37,27 +33,23 @@ def save(figure: Figure, path: Path, dpi: int = 100) -> None:
         write_whole(path, content.getvalue())
 
 
-def _fonts_for(text: str) -> list[str]:
+def _fonts_for(labels: Iterable[str]) -> list[str]:
     """The usual font, and installed ones for the characters that it lacks."""
-    usual = font_manager.findfont("DejaVu Sans")
-    lacking, families = {ord(c) for c in text if c.isprintable()}, []
+    lacking, families = {ord(c) for c in "".join(labels) if c.isprintable()}, []
 
     def files() -> Iterator[str]:
-        yield usual
+        yield font_manager.findfont("DejaVu Sans")
         # Not matplotlib's cached list, which misses a font that was installed since.
-        yield from sorted(
-            font_manager.findSystemFonts(), key=lambda f: ("Regular" not in f, len(f), f)
-        )
+        installed = font_manager.findSystemFonts()
+        yield from sorted(installed, key=lambda file: ("Regular" not in file, len(file), file))
 
     for file in files():
-        try:
+        with suppress(RuntimeError, OSError, NotImplementedError):  # such as a bitmap font
             font = font_manager.get_font(file)
             if covered := lacking & font.get_charmap().keys():
                 font_manager.fontManager.addfont(file)
                 families.append(font.family_name)
                 lacking -= covered
-        except (RuntimeError, OSError, NotImplementedError):  # such as a bitmap font
-            continue
         if not lacking:
             return families or ["DejaVu Sans"]
     raise UserError(

@@ -5,10 +5,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
-
-import numpy as np
-from tqdm import tqdm
 
 from evdeblur.data.datasets.identity import mark_of
 from evdeblur.data.errors import UserError
@@ -21,12 +17,16 @@ from evdeblur.runtime.ranks import World
 
 from .metrics import disparity_errors, is_still, quantiles
 from .pictures import pictures_of, to_image
+from .protocols import Protocol
 from .scorer import Scorer
-from .scores import FrameScores, Scores
+from .scores import FrameScores, Scores, in_common, progress
 from .without_truth import Checker
 
+Place = tuple[int, int]  # a recording's number, and a frame's index in it
 
-class _Frame(NamedTuple):
+
+@dataclass
+class _Frame:
     """A prediction on its way through reading the truth, scoring and writing."""
 
     recording: Recording
@@ -35,6 +35,16 @@ class _Frame(NamedTuple):
     scores: FrameScores
     truths: Sequence[Image] = ()
     disparity: Array | None = None
+
+
+def frames_to_score(recordings: Sequence[Recording], protocol: Protocol) -> list[Place]:
+    counted = (protocol.counted(len(r)) if r.sharp else range(len(r)) for r in recordings)
+    if frames := [(number, k) for number, indices in enumerate(counted) for k in indices]:
+        return frames
+    raise UserError(
+        f"The {protocol.name} protocol leaves out {protocol.skipped_ends} frames at each end of "
+        "a sequence, and so none here. Choose another test.protocol."
+    )
 
 
 @dataclass
@@ -50,17 +60,7 @@ class Evaluator:
 
     def run(self, recordings: Sequence[Recording]) -> Scores:
         """The same scores on every rank."""
-        protocol, world = self.scorer.protocol, self.world
-        frames = [
-            (r, i)
-            for r, rec in enumerate(recordings)
-            for i in (protocol.counted(len(rec)) if rec.sharp else range(len(rec)))
-        ]
-        if not frames:
-            raise UserError(
-                f"The {protocol.name} protocol leaves out {protocol.skipped_ends} frames at each "
-                "end of a sequence, and so none here. Choose another test.protocol."
-            )
+        world, frames = self.world, frames_to_score(recordings, self.scorer.protocol)
         shown = {frames[k * len(frames) // self.pictures] for k in range(self.pictures)}
         # Neighbouring frames stay on one rank, which can then reuse their features.
         first, last = (len(frames) * rank // world.size for rank in (world.rank, world.rank + 1))
@@ -70,19 +70,16 @@ class Evaluator:
         return Scores([frame for part, _ in parts for frame in part], missing)
 
     def _score_all(
-        self,
-        recordings: Sequence[Recording],
-        frames: list[tuple[int, int]],
-        shown: set[tuple[int, int]],
+        self, recordings: Sequence[Recording], frames: list[Place], shown: set[Place]
     ) -> list[FrameScores]:
         def predictions() -> Iterator[_Frame]:
             check = Checker(self.method, self.world.device, self.scorer.missing)
             for number, group in groupby(frames, key=lambda pair: pair[0]):
                 recording = recordings[number]
                 for p in self.method.predict(recording, [index for _, index in group]):
-                    values = check(recording, p) if recording.sharp is None else {}
+                    checks = check(recording, p) if recording.sharp is None else {}
                     scores = FrameScores(
-                        recording.name, recording.names[p.index], values, p.seconds
+                        recording.name, recording.names[p.index], checks, p.seconds
                     )
                     yield _Frame(recording, p, (number, p.index) in shown, scores)
 
@@ -91,61 +88,44 @@ class Evaluator:
         done = overlapped(self._keep, scoring(self._score, overlapped(self._read, predictions())))
         quiet = not self.world.is_main or None
         with true_float32():  # so that no thread ends it for another
-            return list(
-                tqdm(
-                    done,
-                    "Scoring",
-                    len(frames),
-                    leave=False,
-                    unit="frame",
-                    disable=quiet,
-                    delay=2,
-                    position=0,
-                )
-            )
+            return list(progress(done, total=len(frames), disable=quiet, position=0))
 
     def _read(self, frame: _Frame) -> _Frame:
-        recording, prediction = frame.recording, frame.prediction
+        recording, prediction, index = frame.recording, frame.prediction, frame.prediction.index
         if recording.sharp is None:
             return frame
-        index = prediction.index
-        truths = recording.truth(index, len(prediction.frames))
-        middle, given = truths[len(truths) // 2], prediction.blurry
-        still = not self.as_published and is_still(
-            recording.frame(index) if given is None else given.permute(1, 2, 0).numpy(), middle
-        )
-        known = None if prediction.disparity is None else recording.true_disparity(index)
-        scores = frame.scores._replace(mark=mark_of(middle), still=still)
-        return frame._replace(scores=scores, truths=truths, disparity=known)
+        frame.truths = recording.truth(index, len(prediction.frames))
+        middle, given = frame.truths[len(frame.truths) // 2], prediction.blurry
+        frame.scores.mark = mark_of(middle)
+        if not self.as_published:
+            blurry = recording.frame(index) if given is None else given.permute(1, 2, 0).numpy()
+            frame.scores.still = is_still(blurry, middle)
+        if prediction.disparity is not None:
+            frame.disparity = recording.true_disparity(index)
+        return frame
 
     def _score(self, frame: _Frame) -> _Frame:
-        prediction, truths = frame.prediction, frame.truths
+        prediction, truths, values = frame.prediction, frame.truths, frame.scores.values
         if not truths:
             return frame
-        results = prediction.frames if len(truths) > 1 else [prediction.middle]
-        each = [
-            self.scorer(result.permute(1, 2, 0).numpy(), truth)
-            for result, truth in zip(results, truths, strict=True)
-        ]
-        values = dict(each[len(each) // 2])
+        results = prediction.frames if len(truths) > 1 else prediction.middle[None]
+        pairs = zip(results.permute(0, 2, 3, 1).numpy(), truths, strict=True)
+        each = [self.scorer(result, truth) for result, truth in pairs]
+        values |= each[len(each) // 2]
         if len(each) > 1:
-            common = [name for name in values if all(name in scores for scores in each)]
-            values |= {f"{name}_sequence": fmean(s[name] for s in each) for name in common}
-        disparities: list[float] = []
+            values |= {f"{name}_sequence": fmean(v) for name, v in in_common(each).items()}
         if prediction.disparity is not None and frame.disparity is not None:
             values |= disparity_errors(prediction.disparity.numpy(), frame.disparity)
-            disparities = quantiles(frame.disparity)
-        return frame._replace(scores=frame.scores._replace(values=values, disparities=disparities))
+            frame.scores.disparities = quantiles(frame.disparity)
+        return frame
 
     def _keep(self, frame: _Frame) -> FrameScores:
-        recording, prediction = frame.recording, frame.prediction
+        recording, prediction, index = frame.recording, frame.prediction, frame.prediction.index
         if self.frames_folder is not None:
-            index = prediction.index
             name = recording.names[index] if self.flat else recording.label(index)
-            path = self.frames_folder / f"{name}.png"
-            write_image(path, np.ascontiguousarray(to_image(prediction.middle)))
+            write_image(self.frames_folder / f"{name}.png", to_image(prediction.middle))
         if frame.shown and self.show is not None:
             largest = self.method.traits.max_disparity
             for kind, picture in pictures_of(recording, prediction, largest).items():
-                self.show(recording.label(prediction.index), kind, picture)
+                self.show(recording.label(index), kind, picture)
         return frame.scores

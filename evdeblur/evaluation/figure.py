@@ -1,8 +1,8 @@
 """`evdeblur figure`: several methods side by side, each with zoomed crops and its scores."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -52,9 +52,7 @@ def predict_frame(
         middles = {r.name: (r, len(r) // 2) for r in recordings}
         named = [place for label, place in places.items() if label.endswith(f"/{wanted}")]
         if not (place := (middles | places).get(wanted, named[0] if len(named) == 1 else None)):
-            raise UserError(
-                f"--frame {frame} is not one frame of the data, which has {some(places)}."
-            )
+            raise UserError(f"--frame {frame} is not one frame of the data. It has {some(places)}.")
         recording, index = place
         results = (next(method.predict(recording, [index])).middle for method in methods)
         return recording, index, [result.permute(1, 2, 0).numpy() for result in results]
@@ -79,12 +77,11 @@ def write_comparison(
         if min(crop[:2]) < 0 or min(crop[2:]) < 1 or (np.add(crop[:2], crop[2:]) > size).any():
             raise UserError(f"The crop does not lie within the {size[1]}x{size[0]} frame.")
 
-    whole, zoom = (
-        max(round(size[0] * width / size[1]), 1),
-        max((width + GAP) // len(crops) - GAP, 1),
-    )
+    whole = max(round(size[0] * width / size[1]), 1)
+    zoom = max((width + GAP) // len(crops) - GAP, 1)
     zooms = [max(round(crop.height * zoom / crop.width), 1) for crop in crops]
     line = max(width // 20, 13)
+    font = line * 0.55
     cell = whole + GAP + max(zooms) + 2 * line + 4 * GAP, width + 2 * GAP
     columns = len(images) if len(images) <= 5 else (len(images) + 1) // 2
     sheet = -(-len(images) // columns) * cell[0], columns * cell[1] - 2 * GAP
@@ -94,33 +91,23 @@ def write_comparison(
             rgb, vector = quantise(to_rgb(image)), path.suffix == ".pdf"
             axes = _show(figure, rgb, Window(top, left, whole, width), vector)
             for n, (crop, tall) in enumerate(zip(crops, zooms, strict=True)):
-                look: dict[str, Any] = {
-                    "fill": False,
-                    "edgecolor": COLOURS[n % len(COLOURS)],
-                    "linewidth": 1.4,
-                }
-                axes.add_patch(Rectangle((crop.left, crop.top), crop.width, crop.height, **look))
+                outline = partial(
+                    Rectangle, fill=False, edgecolor=COLOURS[n % len(COLOURS)], lw=1.4
+                )
+                axes.add_patch(outline((crop.left, crop.top), crop.width, crop.height))
                 place = Window(top + whole + GAP, left + n * (zoom + GAP), tall, zoom)
                 inset = _show(figure, crop.cut(rgb), place, vector)
                 if len(crops) > 1:
-                    inset.add_patch(Rectangle((0, 0), crop.width, crop.height, **look))
+                    inset.add_patch(outline((0, 0), crop.width, crop.height))
             scores = scorer(image, images[-1]) if truth is not None and k < len(methods) else {}
             caption = " / ".join(
                 f"{v:.2f} dB" if name == "psnr" else f"{name.upper()} {v:.4f}"
                 for name, v in scores.items()
             )
             for row, words in enumerate((label, caption), 1):
-                y = top + whole + GAP + max(zooms) + row * line
-                text = figure.text(
-                    (left + width / 2) / sheet[1],
-                    1 - y / sheet[0],
-                    words,
-                    ha="center",
-                    size=line * 0.55,
-                )
-                text.set_fontsize(
-                    line * 0.55 * min(width / (text.get_window_extent().width + 4), 1)
-                )
+                x, y = left + width / 2, top + whole + GAP + max(zooms) + row * line
+                text = figure.text(x / sheet[1], 1 - y / sheet[0], words, ha="center", size=font)
+                text.set_fontsize(font * min(width / (text.get_window_extent().width + 4), 1))
         save(figure, path)
 
 
@@ -130,10 +117,8 @@ def _show(figure: Figure, image: Image, place: Window, vector: bool) -> Axes:
     if not vector:
         how = cv2.INTER_AREA if place.width < image.shape[1] else cv2.INTER_NEAREST
         image = cv2.resize(image, place.size[::-1], interpolation=how)
-    bottom = height - place.top - place.height
-    axes = figure.add_axes(
-        (place.left / width, bottom / height, place.width / width, place.height / height)
-    )
+    left, bottom = place.left / width, (height - place.top - place.height) / height
+    axes = figure.add_axes((left, bottom, place.width / width, place.height / height))
     axes.imshow(image, interpolation="none", extent=extent, aspect="auto")
     axes.set_axis_off()
     return axes
@@ -142,8 +127,7 @@ def _show(figure: Figure, image: Image, place: Window, vector: bool) -> Axes:
 def _most_changed(first: Image, last: Image) -> Window:
     height, width = (max(side // 4, 1) for side in first.shape[:2])
     change = np.abs(to_grey(first) - to_grey(last))
-    means = cv2.blur(change, (width, height), anchor=(0, 0))[
-        : 1 - height or None, : 1 - width or None
-    ]
+    means = cv2.blur(change, (width, height), anchor=(0, 0))
+    means = means[: 1 - height or None, : 1 - width or None]
     top, left = np.unravel_index(means.argmax(), means.shape)
     return Window(int(top), int(left), height, width)

@@ -1,36 +1,47 @@
-"""`evdeblur score`: any method's folder of images against the truth."""
+"""`evdeblur score`: any method's images against the truth, paired by their names or times."""
 
+import csv
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqdm import tqdm
+import numpy as np
 
 from evdeblur.data.datasets.catalog import DataSettings, Split, load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
-from evdeblur.data.datasets.identity import describe_dataset, mark_of, truth_of
-from evdeblur.data.errors import UserError
+from evdeblur.data.datasets.identity import describe_dataset, mark_of
+from evdeblur.data.errors import UserError, reading
 from evdeblur.data.formats.layouts import is_recording
 from evdeblur.data.formats.opener import open_recording
+from evdeblur.data.formats.time_table import TIMES, read_times
 from evdeblur.data.io.files import contents, list_files, list_folders, partners, some
-from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, read_image
+from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, image_files, read_image
 from evdeblur.data.io.lazy import Lazy
 from evdeblur.data.io.white import White
 from evdeblur.data.recording import Recording
 from evdeblur.inference.output import read_report
+from evdeblur.interpolation.timeline import exposure_of
 
 from .metrics import is_still
 from .results import Results, describe_scores
 from .scorer import Scorer
-from .scores import FrameScores, Scores
+from .scores import FrameScores, Scores, progress
+
+NEAR = 0.02  # of the usual time between two truths; within it, two times are the same
 
 
-def _sequences(root: Path, folder: Path) -> dict[str, Path]:
+def _sequences(root: Path) -> dict[str, Path]:
     """Recordings and folders of images, by their path below `root`."""
-    if list_files(folder, IMAGE_SUFFIXES) or is_recording(folder):
-        return {folder.relative_to(root).as_posix(): folder}
-    return {k: v for inner in list_folders(folder) for k, v in _sequences(root, inner).items()}
+
+    def below(folder: Path) -> list[Path]:
+        if list_files(folder, IMAGE_SUFFIXES) or is_recording(folder):
+            return [folder]
+        return [found for inner in list_folders(folder) for found in below(inner)]
+
+    if not (folders := below(root)):
+        raise UserError(f"{root} holds no images. It holds: {contents(root)}.")
+    return {folder.relative_to(root).as_posix(): folder for folder in folders}
 
 
 def white_of(paths: Sequence[Path], truth: White | None = None) -> White:
@@ -45,12 +56,12 @@ def white_of(paths: Sequence[Path], truth: White | None = None) -> White:
 class _Truth(NamedTuple):
     names: list[Path]  # as paths, for messages
     images: Sequence[Image]
-    white: White | None
+    white: White | None = None
     blurry: Sequence[Image] = ()  # which shows the frames that have nothing to deblur
 
     @classmethod
     def of_files(cls, folder: Path) -> "_Truth":
-        paths = list_files(folder, IMAGE_SUFFIXES)
+        paths = image_files(folder)
         white = white_of(paths)
         return cls(paths, Lazy(lambda path: white.read(read_image(path)), paths), white)
 
@@ -61,13 +72,23 @@ class _Truth(NamedTuple):
         blurry = () if as_published else Lazy(recording.frame, range(len(recording)))
         return cls(names, images, recording.sharp_white, blurry)
 
+    def score(self, scorer: Scorer, sequence: str, k: int, path: Path, white: White) -> FrameScores:
+        """The method's image at `path` against image `k`."""
+        result, truth, source = white.read(read_image(path)), self.images[k], self.names[k]
+        if result.shape[:2] != truth.shape[:2]:
+            ours, theirs = (f"{image.shape[1]}x{image.shape[0]}" for image in (result, truth))
+            raise UserError(f"{path} is {ours}, but its truth in {source.parent} is {theirs}.")
+        values, still = scorer(result, truth), bool(self.blurry) and is_still(self.blurry[k], truth)
+        return FrameScores(sequence, source.stem, values, mark=mark_of(truth), still=still)
+
 
 def score_folders(
     predictions: Path, truth: Path, scorer: Scorer, method: str | None = None
 ) -> tuple[Results, Scores]:
     """Images pair by folder and name, whatever their file type. Any left over are an error."""
-    if not (folders := _sequences(truth, truth)):
-        raise UserError(f"{truth} holds no images. It holds: {contents(truth)}.")
+    if (predictions / TIMES).is_file() and (is_recording(truth) or (truth / TIMES).is_file()):
+        return _score_by_time(predictions, truth, scorer, method)
+    folders = _sequences(truth)
     opened = {name: open_recording(f) for name, f in folders.items() if is_recording(f)}
     truths = {
         name: _Truth.of(opened[name], folder) if name in opened else _Truth.of_files(folder)
@@ -76,9 +97,8 @@ def score_folders(
     dataset: dict[str, Any] = {"fingerprint": None}  # the inputs are not known
     if len(opened) == len(folders):
         dataset = describe_dataset(DataSettings(name="recording"), "test", list(opened.values()))
-    return _score(
-        predictions, truths, dataset | {"name": "folder", "root": str(truth)}, scorer, method
-    )
+    dataset |= {"name": "folder", "root": str(truth)}
+    return _score(predictions, truths, dataset, scorer, method)
 
 
 def score_split(
@@ -92,8 +112,7 @@ def score_split(
 
 
 def _partners(predictions: Path, truths: dict[str, _Truth], root: str) -> dict[str, list[Path]]:
-    if not (ours := _sequences(predictions, predictions)):
-        raise UserError(f"{predictions} holds no images. It holds: {contents(predictions)}.")
+    ours = _sequences(predictions)
     for folder in filter(is_recording, ours.values()):
         raise UserError(f"{folder} is a recording. Name the folder of the method's images.")
     if ours.keys() == truths.keys():
@@ -105,35 +124,54 @@ def _partners(predictions: Path, truths: dict[str, _Truth], root: str) -> dict[s
     return {sequence: [flat[name] for name in t.names] for sequence, t in truths.items()}
 
 
-def require_same_size(result: Image, path: Path, truth: Image, source: Path) -> None:
-    if result.shape[:2] != truth.shape[:2]:
-        raise UserError(
-            f"{path} is {result.shape[1]}x{result.shape[0]}, but {source} is "
-            f"{truth.shape[1]}x{truth.shape[0]}."
-        )
-
-
 def _score(
-    predictions: Path,
-    truths: dict[str, _Truth],
-    dataset: dict[str, Any],
-    scorer: Scorer,
-    method: str | None,
+    ours: Path, truths: dict[str, _Truth], data: dict[str, Any], scorer: Scorer, method: str | None
 ) -> tuple[Results, Scores]:
-    paths = _partners(predictions, truths, dataset["root"] or dataset["name"])
+    paths = _partners(ours, truths, data["root"] or data["name"])
     whites = {name: white_of(paths[name], truth.white) for name, truth in truths.items()}
     pairs = [(name, k) for name in truths for k in scorer.protocol.counted(len(paths[name]))]
     if not pairs:
         raise UserError(f"The {scorer.protocol.name} protocol leaves out all of these frames.")
-    frames = []
-    for name, k in tqdm(pairs, "Scoring", unit="frame", leave=False, delay=2, disable=None):
-        result, truth = whites[name].read(read_image(paths[name][k])), truths[name].images[k]
-        require_same_size(result, paths[name][k], truth, truths[name].names[k])
-        stem, blurry = truths[name].names[k].stem, truths[name].blurry
-        still = bool(blurry) and is_still(blurry[k], truth)
-        values = scorer(result, truth)
-        frames.append(FrameScores(name, stem, values, mark=mark_of(truth), still=still))
+    frames = [truths[s].score(scorer, s, k, paths[s][k], whites[s]) for s, k in progress(pairs)]
     scores = Scores(frames, scorer.missing)
-    dataset = dataset | {"truth": truth_of([frame.mark for frame in scores.counted])}
-    method = method or Path(os.path.abspath(predictions)).name
-    return describe_scores(scores, scorer, method) | {"dataset": dataset}, scores
+    return describe_scores(scores, scorer, method or Path(os.path.abspath(ours)).name, data), scores
+
+
+def _instants(folder: Path) -> tuple[list[float], Sequence[Image], float]:
+    """Times, images, and the usual time between two: of instants/, or else of sharp frames."""
+    place = folder / "instants" if is_recording(folder) else folder
+    if (place / TIMES).is_file():
+        times, images = read_times(place / TIMES), _Truth.of_files(place).images
+        if len(times) != len(images):
+            raise UserError(f"{place} has {len(images)} images, but {len(times)} times.")
+        return times, images, (max(times) - min(times)) / len(times)
+    recording = open_recording(folder)
+    count, spans = recording.sharp_count, [exposure_of(recording, k) for k in range(len(recording))]
+    shares = np.linspace(0, 1, count) if count > 1 else [0.5]
+    times = [a + (b - a) * share for a, b in spans for share in shares]
+    images = Lazy(lambda k: recording.truth(k // count, count)[k % count], range(len(times)))
+    return times, images, (spans[0][1] - spans[0][0]) / count
+
+
+def _score_by_time(
+    slow: Path, folder: Path, scorer: Scorer, method: str | None
+) -> tuple[Results, Scores]:
+    """The results' "sequences" are the instants inside exposures, and those between."""
+    times, images, step = _instants(folder)
+    with reading(slow / TIMES, "slow motion's table"), (slow / TIMES).open(newline="") as file:
+        rows = [(slow / r["file"], float(r["time"]), r["exposure"]) for r in csv.DictReader(file)]
+    known, paths = np.array(times, np.float64), [path for path, _, _ in rows]
+    nearest = [int(abs(known - time).argmin()) for _, time, _ in rows]
+    for (path, time, _), k in zip(rows, nearest, strict=True):
+        if abs(known[k] - time) > NEAR * step:
+            raise UserError(
+                f"{folder} has no truth at {time:.16g}, the time of {path}; the nearest is at "
+                f"{known[k]:.16g}. Make it with `simulate --instants`, and give `deblur` "
+                f"--at {folder / 'instants' / TIMES}."
+            )
+    truth = _Truth([folder / path.name for path in paths], Lazy(images.__getitem__, nearest))
+    white, numbered = white_of(paths), enumerate(progress(rows))
+    frames = [truth.score(scorer, place, k, path, white) for k, (path, _, place) in numbered]
+    scores = Scores(frames, scorer.missing)
+    dataset = {"name": "instants", "root": str(folder), "fingerprint": None}
+    return describe_scores(scores, scorer, method or slow.resolve().parent.name, dataset), scores

@@ -22,10 +22,8 @@ class Unavailable(Exception):
 
 def psnr(result: Tensor, truth: Tensor) -> float:
     """From one mean squared error over all channels."""
-    error = (
-        sum(float(torch.dot(d := (a - b).flatten(), d)) for a, b in zip(result, truth, strict=True))
-        / result.numel()
-    )
+    differences = ((a - b).flatten() for a, b in zip(result, truth, strict=True))
+    error = sum(float(torch.dot(d, d)) for d in differences) / result.numel()
     return float(-10 * np.log10(max(error, 10 ** (-MAX_PSNR / 10))))
 
 
@@ -80,11 +78,8 @@ def _mean_by_rows(
         down[:] = 0
         for c, k in np.ndindex(3, len(window)):
             near, weight = min(max(row + k - reach, 0), height - 1), window[k]
-            u, v, (a, b, squares, product) = (
-                x[c, near],
-                y[c, near],
-                (down[0, c], down[1, c], down[2, c], down[3, c]),
-            )
+            u, v = x[c, near], y[c, near]
+            a, b, squares, product = down[0, c], down[1, c], down[2, c], down[3, c]
             for j in range(width):
                 a[j] += weight * u[j]
                 b[j] += weight * v[j]
@@ -131,9 +126,8 @@ def disparity_errors(result: Array, truth: Array) -> dict[str, float]:
 def quantiles(truth: Array, count: int = 1000) -> list[float]:
     """A frame's known disparities, thinned to `count` evenly spaced ranks."""
     known = np.sort(truth[np.isfinite(truth)])
-    return (
-        known[(2 * np.arange(count) + 1) * len(known) // (2 * count)].tolist() if len(known) else []
-    )
+    ranks = (2 * np.arange(count) + 1) * len(known) // (2 * count)
+    return known[ranks].tolist() if len(known) else []
 
 
 def best_constant_epe(disparities: list[float]) -> float:

@@ -1,14 +1,11 @@
 """LPIPS (Zhang et al., CVPR 2018), by the `lpips` package."""
 
 import warnings
-from importlib.resources import files
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from evdeblur.models.pretrained import backbone_features
-from evdeblur.models.state_dicts import read_tensors
 from evdeblur.runtime.devices import true_float32
 
 from .metrics import Unavailable
@@ -25,14 +22,11 @@ class Lpips:
         backbone = backbone_features({"alex": "alexnet", "vgg": "vgg16"}[net], weights, setting)
         # The package can only download a backbone, so it builds an empty one that is then filled.
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
-            self.model = lpips.LPIPS(net=net, pretrained=False, pnet_rand=True, verbose=False)
+            self.model = lpips.LPIPS(net=net, pnet_rand=True, verbose=False)
         layers = backbone.state_dict()  # "<layer>.weight" there is "slice<k>.<layer>.weight" here
         self.model.net.load_state_dict(
             {k: layers[k.partition(".")[2]] for k in self.model.net.state_dict()}
         )
-        linear = read_tensors(Path(str(files("lpips") / "weights" / "v0.1" / f"{net}.pth")))
-        for k, layer in enumerate(self.model.lins):
-            layer.load_state_dict({"model.1.weight": linear[f"lin{k}.model.1.weight"]})
         self.model.to(device).eval()
         self.device = device
 

@@ -1,12 +1,16 @@
-"""Pictures of inputs and results. All are (H, W, 3) uint8."""
+"""Pictures of inputs and results, and of events over their frame. All are (H, W, 3) uint8."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
+from evdeblur.calibration.frames import Frames
+from evdeblur.data.corrections import applied_to, correct
 from evdeblur.data.io.drawing import captioned, draw_events, grid_of
-from evdeblur.data.io.images import Array, Image, quantise
+from evdeblur.data.io.images import Array, Image, quantise, to_rgb
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import image_tensor, polarity_sum
 from evdeblur.inference.method import Prediction
@@ -18,16 +22,17 @@ def to_image(frame: Tensor) -> Image:
     return quantise(frame.permute(1, 2, 0).nan_to_num().numpy())
 
 
+def _sheet(panels: dict[str, Image], columns: int = 2) -> Image:
+    return grid_of([captioned(image, caption) for caption, image in panels.items()], columns)
+
+
 def side_by_side(
     blurry: Tensor, grid: Tensor, result: Tensor, truth: Tensor | None = None
 ) -> Image:
     """Frames are (3, H, W) and the voxel grid (C, H, W)."""
-    panels = {
-        "blurry": to_image(blurry),
-        "events": draw_events(grid.sum(0).numpy()),
-        "result": to_image(result),
-    } | ({} if truth is None else {"truth": to_image(truth)})
-    return grid_of([captioned(image, name) for name, image in panels.items()], 2)
+    events = draw_events(grid.sum(0).numpy())
+    panels = {"blurry": to_image(blurry), "events": events, "result": to_image(result)}
+    return _sheet(panels if truth is None else panels | {"truth": to_image(truth)})
 
 
 def draw_disparity(disparity: Array, largest: float) -> Image:
@@ -44,21 +49,39 @@ def pictures_of(recording: Recording, prediction: Prediction, largest: float) ->
     truth = image_tensor(recording.truth(index)[0]) if recording.sharp else None
     pictures = {"compare": side_by_side(blurry, events, prediction.middle, truth)}
     if (count := len(prediction.frames)) > 1:
-        frames = [
-            captioned(to_image(f), f"{k} of {count}") for k, f in enumerate(prediction.frames, 1)
-        ]
-        pictures["sequence"] = grid_of([captioned(to_image(blurry), "blurry"), *frames], 4)
-    if prediction.disparity is not None:
-        aligned = warp(events[None], prediction.disparity[None, None])[0]
-        largest = largest or max(float(prediction.disparity.max()), 1)
+        frames = {f"{k} of {count}": to_image(f) for k, f in enumerate(prediction.frames, 1)}
+        pictures["sequence"] = _sheet({"blurry": to_image(blurry)} | frames, 4)
+    if (disparity := prediction.disparity) is not None:
+        aligned = warp(events[None], disparity[None, None])[0]
+        largest = largest or max(float(disparity.max()), 1)
         panels = {
             "events as recorded": draw_events(events[0].numpy(), to_image(blurry)),
             "events aligned": draw_events(aligned[0].numpy(), to_image(blurry)),
-            f"disparity, 0 to {largest:g} px": draw_disparity(
-                prediction.disparity.numpy(), largest
-            ),
+            f"disparity, 0 to {largest:g} px": draw_disparity(disparity.numpy(), largest),
         }
         if (known := recording.true_disparity(index)) is not None:
             panels["true disparity"] = draw_disparity(known, largest)
-        pictures["stereo"] = grid_of([captioned(image, name) for name, image in panels.items()], 2)
+        pictures["stereo"] = _sheet(panels)
     return pictures
+
+
+def _overlay(recording: Recording, index: int) -> Image:
+    if recording.events is not None and recording.rectify is None:  # leaves out what lies outside
+        view = np.eye(3) if recording.homography is None else recording.homography
+        recording = replace(recording, homography=view, sensor=None)
+    return draw_events(polarity_sum(recording, index), quantise(to_rgb(recording.frame(index))))
+
+
+def beside_its_frame(recording: Recording, index: int) -> Image:
+    """To judge a fit by eye."""
+    frame, events = quantise(to_rgb(recording.frame(index))), _overlay(recording, index)
+    return _sheet({recording.names[index]: frame, "red: brighter, blue: darker": events})
+
+
+def before_and_after(before: Recording, after: Recording) -> Image:
+    (index,) = Frames(after).choose(range(len(after)), 1)
+    if not before.has_exposure_lengths:
+        length = applied_to(after).calibration.exposure
+        before = correct(before, applied_to(before).calibration.but(exposure=length))
+    panels = {"before": before, "after (red: brighter, blue: darker)": after}
+    return _sheet({caption: _overlay(recording, index) for caption, recording in panels.items()})

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import cv2
 
 import evdeblur
+from evdeblur.data.datasets.identity import truth_of
 from evdeblur.data.datasets.recordings import has_splits
 from evdeblur.data.errors import UserError, reading, refuse_newer
 
@@ -29,13 +31,11 @@ _UNITS = {
 }
 
 
-def describe_scores(scores: Scores, scorer: Scorer, method: str) -> Results:
+def describe_scores(scores: Scores, scorer: Scorer, method: str, data: dict[str, Any]) -> Results:
     versions = {"evdeblur": evdeblur.__version__, "python": platform.python_version()}
     for package in ("torch", "numpy", "scikit-image", "lpips"):
-        try:
+        with suppress(PackageNotFoundError):
             versions[package] = version(package)
-        except PackageNotFoundError:
-            continue
     return {
         "format_version": FORMAT_VERSION,
         "method": method,
@@ -43,6 +43,7 @@ def describe_scores(scores: Scores, scorer: Scorer, method: str) -> Results:
         "protocol": asdict(scorer.protocol),
         "higher_is_better": scorer.higher_is_better,
         "versions": versions | {"opencv": cv2.__version__},
+        "dataset": data | {"truth": truth_of([frame.mark for frame in scores.counted])},
     }
 
 
@@ -52,9 +53,7 @@ def read_results(path: Path) -> Results:
         refuse_newer(results, FORMAT_VERSION, path)
         needed = {"metrics", "method", "protocol", "dataset", "frames", "missing"}
         if lacking := ", ".join(sorted(needed - results.keys())):
-            raise UserError(
-                f"{path} is not a results.json of `test` or `score`: it lacks {lacking}."
-            )
+            raise UserError(f"{path} is no results.json of `test` or `score`: it lacks {lacking}.")
         results["metrics"] = {name: float(value) for name, value in results["metrics"].items()}
     return results
 
@@ -77,7 +76,7 @@ def describe_condition(results: Results) -> str:
     return ", ".join(f"{k} {v:g}" for k, v in results["dataset"].get("degrade", {}).items())
 
 
-def format_metric(name: str, value: float) -> str:
+def _format(name: str, value: float) -> str:
     base = name.removesuffix("_sequence")
     if base.startswith("over_"):
         return f">{base[5:]} {value:.1f}%"
@@ -86,30 +85,28 @@ def format_metric(name: str, value: float) -> str:
 
 
 def summarise(results: Results) -> str:
-    lines = [
-        f"{results['method']}: {results['frames']} frame(s), {results['protocol']['name']} "
-        "protocol",
-        "  " + ", ".join(format_metric(name, value) for name, value in results["metrics"].items()),
-    ]
+    def means(part: Results) -> str:
+        return ", ".join(_format(name, value) for name, value in part["metrics"].items())
+
+    method, protocol, still = results["method"], results["protocol"]["name"], results["still"]
+    lines = [f"{method}: {results['frames']} frame(s), {protocol} protocol", means(results)]
     if "psnr" not in results["metrics"]:
-        checks, lines[1] = lines[1], "  There are no scores, since the data has no sharp frames."
-        caveat = "  These checks can show a fault, but not that a result is sharp or better:"
-        lines += [caveat, checks] if results["metrics"] else []
+        lines[1] = "There are no scores, since the data has no sharp frames."
+        caveat = "These checks can show a fault, but not that a result is sharp or better:"
+        lines += [caveat, means(results)] if results["metrics"] else []
     if condition := describe_condition(results):
         lines[0] += f"; degraded by {condition}"
     if on_training_data(results):
         lines[1] += " ON TRAINING DATA"
-    if (still := results.get("still", {})).get("left_out"):
+    if still["left_out"]:
         lines.append(
-            f"  {still['frames']} more frame(s) have nothing to deblur, and are in no method's "
-            f"mean. On those: {format_metric('psnr', still['metrics']['psnr'])}"
+            f"{still['frames']} more frame(s) have nothing to deblur, and are in no method's "
+            f"mean. On those: {_format('psnr', still['metrics']['psnr'])}"
         )
-    elif still.get("frames"):
-        lines.append("  None of these frames has anything to deblur: each equals its truth.")
-    for place, part in (
-        results["sequences"].items() if results["dataset"]["name"] == "instants" else ()
-    ):
-        means = ", ".join(format_metric(name, value) for name, value in part["metrics"].items())
-        lines.append(f"  {part['frames']} {place} exposures: {means}")
-    lines += [f"  {name.upper()} is missing: {why}" for name, why in results["missing"].items()]
-    return "\n".join(lines)
+    elif still["frames"]:
+        lines.append("None of these frames has anything to deblur: each equals its truth.")
+    if results["dataset"]["name"] == "instants":
+        for place, part in results["sequences"].items():
+            lines.append(f"{part['frames']} {place} exposures: {means(part)}")
+    lines += [f"{name.upper()} is missing: {why}" for name, why in results["missing"].items()]
+    return "\n  ".join(lines)

@@ -16,8 +16,11 @@ from evdeblur.data.io.images import Image, to_rgb
 from evdeblur.data.parts import Kind, describe_value
 
 from .metrics import SSIM_FORMS, Unavailable, psnr
+from .perceptual import Lpips
 from .protocols import Protocol, choose_protocol
 from .settings import OwnMetric, TestSettings
+
+Metric = Callable[[Tensor, Tensor], float]
 
 CPU = torch.device("cpu")
 
@@ -38,10 +41,7 @@ class Scorer:
         self.device = CPU if device.type == "mps" else device  # which has no float64
         self.missing: dict[str, str] = {}
         self.higher_is_better: dict[str, bool] = {}  # of the user's metrics that tell
-        self.metrics: dict[str, Callable[[Tensor, Tensor], float]] = {
-            "psnr": psnr,
-            "ssim": SSIM_FORMS[protocol.ssim],
-        }
+        self.metrics: dict[str, Metric] = {"psnr": psnr, "ssim": SSIM_FORMS[protocol.ssim]}
 
     @classmethod
     def of(cls, settings: TestSettings, device: torch.device, truth: bool = True) -> "Scorer":
@@ -54,8 +54,6 @@ class Scorer:
         return scorer
 
     def add_lpips(self, weights: str | None, device: torch.device) -> None:
-        from .perceptual import Lpips
-
         try:
             self.metrics["lpips"] = Lpips(self.protocol.lpips, weights, device)
         except (UserError, ImportError) as error:
@@ -63,9 +61,8 @@ class Scorer:
 
     def add_own(self, metric: OwnMetric) -> None:
         part, options = _KIND.find(metric.name), metric.model_extra or {}
-        takes_images = (
-            inspect.isfunction(part) and len({*_KIND.arguments(metric.name)} - {*options}) > 1
-        )
+        unfilled = set(_KIND.arguments(metric.name)) - options.keys()
+        takes_images = inspect.isfunction(part) and len(unfilled) > 1
         made = partial(part, **options) if takes_images else _KIND.make(metric.name, options)
         if not callable(made):
             raise _KIND.misfit(metric.name, f"gave {describe_value(made)}")

@@ -3,16 +3,21 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
+
+from tqdm import tqdm
 
 from .metrics import best_constant_epe
 
+progress = partial(tqdm, desc="Scoring", unit="frame", leave=False, delay=2, disable=None)
 
-class FrameScores(NamedTuple):
+
+@dataclass
+class FrameScores:
     sequence: str
     frame: str
     values: dict[str, float]
@@ -47,34 +52,34 @@ class Scores:
         }
 
     def summary(self) -> dict[str, Any]:
-        groups = defaultdict(list)
-        still = [frame for frame in self.frames if frame.still]
+        def part(frames: list[FrameScores]) -> dict[str, Any]:
+            return {"frames": len(frames), "metrics": Scores(frames, self.missing).means()}
+
+        sequences = defaultdict(list)
         for frame in self.counted:
-            groups[frame.sequence].append(frame)
-        return {
-            "metrics": self.means(),
+            sequences[frame.sequence].append(frame)
+        still = part([frame for frame in self.frames if frame.still])
+        return part(self.counted) | {
             "missing": self.missing,
-            "frames": len(self.counted),
-            "still": {
-                "frames": len(still),
-                "left_out": len(self.counted) < len(self.frames),
-                "metrics": Scores(still, self.missing).means(),
-            },
-            "sequences": {
-                name: {"frames": len(group), "metrics": Scores(group, self.missing).means()}
-                for name, group in groups.items()
-            },
+            "still": still | {"left_out": len(self.counted) < len(self.frames)},
+            "sequences": {name: part(frames) for name, frames in sequences.items()},
         }
 
     def as_csv(self) -> str:
-        names = list(dict.fromkeys(name for frame in self.frames for name in frame.values))
-        rows = [
-            [f.sequence, f.frame, *(f.values.get(name, "") for name in names)] for f in self.frames
-        ]
-        table: list[list[Any]] = [["sequence", "frame", *names], *rows]
-        if any(marks := [int(frame.still) for frame in self.frames]):
-            table = [[*row, mark] for row, mark in zip(table, ["still", *marks], strict=True)]
-        return csv_text(table)
+        names = dict.fromkeys(name for frame in self.frames for name in frame.values)
+        any_still = any(frame.still for frame in self.frames)
+        rows: list[list[Any]] = [["sequence", "frame", *names] + ["still"] * any_still]
+        for f in self.frames:
+            rows.append(
+                [f.sequence, f.frame, *map(f.values.get, names), *[int(f.still)] * any_still]
+            )
+        return csv_text(rows)
+
+
+def in_common(each: Sequence[Mapping[str, float]]) -> dict[str, list[float]]:
+    """The values under each name that all of these have."""
+    names = (name for name in each[0] if all(name in values for values in each))
+    return {name: [values[name] for values in each] for name in names}
 
 
 def csv_text(rows: list[list[Any]]) -> str:

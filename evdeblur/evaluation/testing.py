@@ -13,7 +13,7 @@ from evdeblur.config.idle import refuse_idle_in_test
 from evdeblur.config.loading import parse_overrides
 from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
-from evdeblur.data.datasets.identity import describe_dataset, truth_of
+from evdeblur.data.datasets.identity import describe_dataset
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.files import some
 from evdeblur.data.io.images import Image, write_image
@@ -30,6 +30,7 @@ from evdeblur.runtime.ranks import World, join_world
 from .evaluator import Evaluator
 from .results import Results, describe_scores, on_training_data, summarise
 from .scorer import Scorer
+from .scores import Scores
 from .storing import staging, store_results
 from .without_truth import AutoEDI, edi_method
 
@@ -39,9 +40,8 @@ def config_for(checkpoint: Checkpoint, file: str | None, overrides: Iterable[str
     if file is None:
         bundled = _is_bundled(checkpoint)
         output = f"runs/{checkpoint.path.stem}" if bundled else str(checkpoint.path.parent)
-        config = load_config(
-            checkpoint.config.model_dump(mode="json") | {"output": output}, overrides
-        )
+        stored = checkpoint.config.model_dump(mode="json")
+        config = load_config(stored | {"output": output}, overrides)
     else:
         config = following_weights(checkpoint.config.model, load_config(file, overrides))
     checkpoint.check_fits(config)
@@ -67,93 +67,77 @@ def test(
     report: Callable[[Results], str] = summarise,
 ) -> Results:
     """Score a checkpoint, `"blurry"` or `"edi"`, write to `config.output`, and print a report."""
-    with (
-        join_world(choose_device(config.device), config.train.timeout) as world,
-        ExitStack() as stack,
-    ):
-        return _test(config, subject, trust, report, world, stack)
-
-
-def _test(
-    config: Config,
-    subject: Checkpoint | str,
-    trust: Trust,
-    report: Callable[[Results], str],
-    world: World,
-    stack: ExitStack,
-) -> Results:
     settings, folder = config.test, Path(config.output).expanduser()
-    method = world.together(lambda: method_for(config, subject, trust, world))
-    recordings = recordings_to_test(config, world, method.traits.stereo, subject != "blurry")
-    saves = saves_frames(recordings, config)
-    stage = staging(folder, ["pictures"] * bool(settings.pictures) + ["predictions"] * saves)
-    mine = world.together(lambda: stack.enter_context(stage) if world.is_main else folder)
-    staged = world.gather(mine)[0]
-    scorer = world.together(lambda: Scorer.of(settings, world.device, bool(recordings[0].sharp)))
+    device = choose_device(config.device)
+    with join_world(device, config.train.timeout) as world, ExitStack() as stack:
+        method = world.together(lambda: method_for(config, subject, trust, world))
+        recordings = recordings_to_test(config, world, method.traits.stereo, subject != "blurry")
+        saves = saves_frames(recordings, config)
+        stage = staging(folder, ["pictures"] * bool(settings.pictures) + ["predictions"] * saves)
+        mine = world.together(lambda: stack.enter_context(stage) if world.is_main else folder)
+        staged = world.gather(mine)[0]
+        scorer = world.together(lambda: Scorer.of(settings, device, bool(recordings[0].sharp)))
 
-    def show(frame: str, kind: str, picture: Image) -> None:
-        write_image(staged / "pictures" / f"{frame.replace('/', '-')}-{kind}.png", picture)
+        def show(frame: str, kind: str, picture: Image) -> None:
+            write_image(staged / "pictures" / f"{frame.replace('/', '-')}-{kind}.png", picture)
 
-    frames_folder = staged / "predictions" if saves else None
-    published = config.data.name in PUBLISHED_COUNTS
-    scores = Evaluator(
-        method, scorer, world, settings.pictures, show, frames_folder, settings.flat, published
-    ).run(recordings)
+        frames_folder = staged / "predictions" if saves else None
+        published = config.data.name in PUBLISHED_COUNTS
+        scores = Evaluator(
+            method, scorer, world, settings.pictures, show, frames_folder, settings.flat, published
+        ).run(recordings)
 
-    marks = [frame.mark for frame in scores.frames]
-    name = subject if isinstance(subject, str) else config.model["name"]
-    results: Results = describe_scores(scores, scorer, name) | {
-        "dataset": describe_dataset(config.data, settings.split, recordings)
-        | {"truth": truth_of([frame.mark for frame in scores.counted])},
-        "code": code_of(own_sources(config, training=False)),
-        "options": method.options(),
-        "seconds_per_frame": median(frame.seconds for frame in scores.frames),
-        "hardware": describe(world.device),
-        "config": config.model_dump(mode="json"),
-    }
-    if isinstance(method, AutoEDI):
-        results["edi_thresholds"] = dict(ChainMap(*world.gather(method.thresholds)))
-    if isinstance(subject, Checkpoint) and isinstance(method, Network):
-        size, origin = recordings[0].size, subject.origin or {}
-        learned = {mark for dataset in origin.get("data", ()) for mark in dataset["marks"]}
-        if (
-            origin
-            and not _is_bundled(subject)
-            and (changes := code_changes(origin["code"][-1], results["code"]))
-        ):
-            world.say(f"{subject.path} was trained with other code: {'; '.join(changes)}.")
-        results |= {
-            "parameters": count_parameters(method.model),
-            "flops": count_flops(method.model, method.encoding.channels, size, world.device),
-            "on_training_data": not learned.isdisjoint(marks),
-            "checkpoint": {
-                "origin": subject.origin
-                and origin | {"data": [d["fingerprint"] for d in origin["data"]]},
-                "path": str(subject.path),
-                "sha256": subject.sha256(),
-                "step": subject.step,
-                "finished": subject.step == subject.steps,
-                "config": subject.config.model_dump(mode="json", exclude={"output", "test"}),
-            },
+        name = subject if isinstance(subject, str) else config.model["name"]
+        dataset = describe_dataset(config.data, settings.split, recordings)
+        results = describe_scores(scores, scorer, name, dataset) | {
+            "code": code_of(own_sources(config, training=False)),
+            "options": method.options(),
+            "seconds_per_frame": median(frame.seconds for frame in scores.frames),
+            "hardware": describe(device),
+            "config": config.model_dump(mode="json"),
         }
-        results["on_training_data"] = on_training_data(results)
+        if isinstance(method, AutoEDI):
+            results["edi_thresholds"] = dict(ChainMap(*world.gather(method.thresholds)))
+        if isinstance(subject, Checkpoint) and isinstance(method, Network):
+            _add_weights(results, subject, method, scores, world)
 
-    def finish() -> None:
-        shelf = store_results(folder, staged, results, scores)
-        print(report(results))
-        if tile := method.options().get("tile"):
-            print(f"  Frames were run in overlapping tiles of {tile} px.")
-        print(
-            f"  Results: {folder / 'results.json'}"
-            + (f" (earlier ones are now in {shelf})" if shelf else "")
-        )
-        if saves:
-            print(f"  Predictions: {folder / 'predictions'}")
-        if picture := min(folder.glob("pictures/*-compare.png"), default=None):
-            print(f"  Picture: {picture}")
+        def finish() -> None:
+            shelf = store_results(folder, staged, results, scores)
+            print(report(results))
+            if tile := method.options().get("tile"):
+                print(f"  Frames were run in overlapping tiles of {tile} px.")
+            moved = f" (earlier ones are now in {shelf})" if shelf else ""
+            print(f"  Results: {folder / 'results.json'}{moved}")
+            if saves:
+                print(f"  Predictions: {folder / 'predictions'}")
+            if picture := min(folder.glob("pictures/*-compare.png"), default=None):
+                print(f"  Picture: {picture}")
 
-    world.on_main(finish)
-    return results
+        world.on_main(finish)
+        return results
+
+
+def _add_weights(
+    results: Results, weights: Checkpoint, network: Network, scores: Scores, world: World
+) -> None:
+    origin, size = weights.origin, tuple(results["dataset"]["frame_size"])
+    if origin:
+        changes = code_changes(origin["code"][-1], results["code"])
+        if changes and not _is_bundled(weights):
+            world.say(f"{weights.path} was trained with other code: {'; '.join(changes)}.")
+        learned = {mark for dataset in origin["data"] for mark in dataset["marks"]}
+        results["on_training_data"] = any(frame.mark in learned for frame in scores.frames)
+    results["parameters"] = count_parameters(network.model)
+    results["flops"] = count_flops(network.model, network.encoding.channels, size, world.device)
+    results["checkpoint"] = {
+        "origin": origin and origin | {"data": [d["fingerprint"] for d in origin["data"]]},
+        "path": str(weights.path),
+        "sha256": weights.sha256(),
+        "step": weights.step,
+        "finished": weights.step == weights.steps,
+        "config": weights.config.model_dump(mode="json", exclude={"output", "test"}),
+    }
+    results["on_training_data"] = on_training_data(results)
 
 
 def recordings_to_test(
@@ -187,18 +171,11 @@ def method_for(config: Config, subject: Checkpoint | str, trust: Trust, world: W
     if isinstance(subject, Checkpoint):
         subject.require_trust(config.own_parts("model", "events", "data", "test"), trust)
         precision = "float32" if config.precision == "auto" else config.precision
-        return Network(
-            subject.model(trust),
-            subject.encoding(trust),
-            world.device,
-            choose_dtype(precision, world.device),
-            config.test.tile,
-            config.test.ensemble,
-        )
+        model, encoding, settings = subject.model(trust), subject.encoding(trust), config.test
+        dtype = choose_dtype(precision, world.device)
+        return Network(model, encoding, world.device, dtype, settings.tile, settings.ensemble)
     # A baseline gives as many frames as the config's model, so that their scores compare.
     traits = Traits(output_frames=Traits.of(create_model(config)).output_frames)
-    return (
-        edi_method(traits, config.test.edi_threshold, world.device)
-        if subject == "edi"
-        else Blurry(traits)
-    )
+    if subject == "edi":
+        return edi_method(traits, config.test.edi_threshold, world.device)
+    return Blurry(traits)

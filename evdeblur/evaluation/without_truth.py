@@ -51,9 +51,7 @@ class Checker:
 
     def __init__(self, method: Method, device: torch.device, missing: dict[str, str]) -> None:
         self.judging, self.missing = Judging(Judge(device), method), missing
-        self.sensors: dict[
-            str, tuple[float, float]
-        ] = {}  # threshold, and the critic's event weight
+        self.sensors: dict[str, tuple[float, float]] = {}  # threshold, the critic's event weight
 
     def __call__(self, recording: Recording, prediction: Prediction) -> dict[str, float]:
         try:

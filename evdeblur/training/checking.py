@@ -24,7 +24,7 @@ from evdeblur.data.io.files import some
 from evdeblur.data.io.images import write_image
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import polarity_sum
-from evdeblur.evaluation.overlays import beside_its_frame
+from evdeblur.evaluation.pictures import beside_its_frame
 from evdeblur.runtime.devices import choose_device
 
 SIMULATED_SCENES = 4  # of each split; they are made on demand, so all are alike
