@@ -88,8 +88,7 @@ def run(options: Namespace) -> int:
             files = [file for file in files if file.exists() and is_current(file)]
         return row.model_copy(update={"results": [*row.results, *map(str, files)]})
 
-    parts = [p.model_copy(update={"rows": [*map(with_results, p.rows)]}) for p in spec.sections]
-    table = build_table(name, spec.model_copy(update={"sections": parts}), [])
+    table = build_table(name, spec.with_rows(with_results), [])
     write_table(table, output)
     print(f"\n{render(table, 'text')}\nWrote {root / 'tables' / name}.md, .tex and .csv")
     if failed:

@@ -3,17 +3,20 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from pathlib import Path
-from typing import Any
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
 
 from evdeblur.config import Config, validate
 from evdeblur.data.datasets.counts import departures
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.files import some
 from evdeblur.evaluation.results import Results, on_training_data, read_results
+from evdeblur.evaluation.scores import in_common
 from evdeblur.evaluation.storing import EARLIER, OTHER
 from evdeblur.models import MODELS
 from evdeblur.training.recipe import full_recipe
@@ -25,12 +28,17 @@ class Result:
     results: Results
 
     @property
+    def folder(self) -> Path:
+        """Where the test wrote it."""
+        folder = self.path.absolute().parent
+        return folder.parents[1] if folder.parent.name == OTHER else folder
+
+    @property
     def name(self) -> str:
         if self.path.name != "results.json":
             return self.path.stem
-        folder = self.path.absolute().parent
-        folder = folder.parents[1] if folder.parent.name == OTHER else folder
-        return folder.parent.name if re.fullmatch(r"seed-\d+", folder.name) else folder.name
+        is_seed = re.fullmatch(r"seed-\d+", self.folder.name)
+        return self.folder.parent.name if is_seed else self.folder.name
 
     @property
     def method(self) -> str:
@@ -39,10 +47,8 @@ class Result:
         if self.trained is None or name not in MODELS:
             return name
         model, usual = self.trained.model, Config(model={"name": name}).model
-        changed = [
-            f"{k}={str(model[k]).lower()}" for k in MODELS[name].switches if model[k] != usual[k]
-        ]
-        return f"{name} ({', '.join(changed)})" if changed else name
+        changed = [f"{k}={model[k]}".lower() for k in MODELS[name].switches if model[k] != usual[k]]
+        return marked(name, changed)
 
     @property
     def dataset(self) -> dict[str, Any]:
@@ -57,10 +63,10 @@ class Result:
         """The config that the weights were made with; None for a method without weights."""
         return validate(self.checkpoint["config"], self.path) if self.checkpoint else None
 
-    @property
-    def departures(self) -> list[str]:
-        """From the published test set."""
-        return departures(self.dataset, self.results["frames"])
+    def departures(self, protocol: str) -> list[str]:
+        """From the published test set under this protocol."""
+        reasons, ours = departures(self.dataset, self.results["frames"]), self.results["protocol"]
+        return reasons + [f"the quoted protocol is {protocol}"] * (ours["name"] != protocol)
 
     @property
     def truth(self) -> str:
@@ -84,33 +90,31 @@ class Result:
         return _key(full_recipe(self.trained), past, chosen, self.results["options"])
 
     @cached_property
-    def code(self) -> dict[str, list[str]]:
+    def code(self) -> dict[str, set[str]]:
         """The hashes of evdeblur and of each of the user's files, in training and in the test."""
         hashes = defaultdict(set)
         trained = (self.checkpoint.get("origin") or {}).get("code", [])
         for code in filter(None, [*trained, self.results.get("code")]):
-            hashes["evdeblur"].add(code["project"])
-            for name, content in (
-                item for part in code["sources"].values() for item in part.items()
-            ):
-                hashes[name].add(content)
-        return {name: sorted(found) for name, found in hashes.items()}
+            for files in ({"evdeblur": code["project"]}, *code["sources"].values()):
+                for name, content in files.items():
+                    hashes[name].add(content)
+        return hashes
 
     @property
     def sequences(self) -> dict[str, Any]:
         """Each one's `frames` and `metrics`."""
         return self.results.get("sequences", {})
 
-    def value(self, column: str, size: Sequence[int] | None = None) -> float | None:
-        """FLOPs are for frames of `size`, or else for those that were tested."""
-        if column == "time":
-            return 1e3 * self.results.get("seconds_per_frame", 0) or None
-        if column not in ("parameters", "flops"):
-            return self.results["metrics"].get(column)
-        if (count := self.results.get(column)) is None or column == "parameters":
-            return count and count / 1e6
-        height, width = self.dataset["frame_size"]
-        return count / 1e9 * (size[0] * size[1] / (height * width) if size else 1)
+    def values(self, size: Sequence[int] | None = None) -> dict[str, float]:
+        """By column. FLOPs are for frames of `size`, or else for those that were tested."""
+        values, tested = dict(self.results["metrics"]), self.dataset.get("frame_size", ())
+        if seconds := self.results.get("seconds_per_frame"):
+            values["time"] = 1e3 * seconds
+        if (count := self.results.get("parameters")) is not None:
+            values["parameters"] = count / 1e6
+        if (count := self.results.get("flops")) is not None:
+            values["flops"] = count / 1e9 * (prod(size or tested) / prod(tested))
+        return values
 
     def follows(self, config: Config) -> bool:
         return self.trained is None or full_recipe(self.trained) == full_recipe(config)
@@ -118,16 +122,37 @@ class Result:
     def marks(self) -> list[str]:
         """What a reader of its figures must know."""
         options = self.results.get("options", {})
-        imported = self.checkpoint and self.checkpoint["step"] is None
         marks = {
             "on training data": on_training_data(self.results),
-            "imported weights": imported,
+            "imported weights": self.checkpoint and self.checkpoint["step"] is None,
             "before the last step": self.checkpoint and not self.checkpoint["finished"],
             "self-ensemble": options.get("ensemble"),
             "tiled": options.get("tile"),
             str(options.get("precision")): options.get("precision", "float32") != "float32",
         }
         return [mark for mark, applies in marks.items() if applies]
+
+
+class Figure(NamedTuple):
+    mean: float
+    spread: float | None = None  # the sample standard deviation over seeds
+    competes: bool = True  # for the best figure
+    difference: float | None = None  # from the quoted figure, if both are of the same benchmark
+
+
+def average(
+    seeds: Sequence[Result], values: Callable[[Result], Mapping[str, float]]
+) -> dict[str, Figure]:
+    """Those of a run's values that all of the seeds have."""
+    fair = not any(on_training_data(run.results) for run in seeds)
+    return {
+        name: Figure(fmean(each), stdev(each) if len(each) > 1 else None, fair)
+        for name, each in in_common([values(run) for run in seeds]).items()
+    }
+
+
+def marked(name: str, marks: Iterable[str]) -> str:
+    return f"{name} ({text})" if (text := ", ".join(dict.fromkeys(marks))) else name
 
 
 def _key(*parts: Any) -> str:
@@ -160,17 +185,19 @@ def marks_of(seeds: Sequence[Result]) -> list[str]:
     return [*marks, *[f"code differs in {some(edited, 3)}"] * bool(edited)]
 
 
-def find_results(places: Iterable[Path]) -> list[Result]:
-    """Results files with scores, and those in folders. The same test done twice counts once."""
-    paths: list[Path] = []
-    for place in places:
-        if not place.exists():
-            raise UserError(f"{place} does not exist.")
-        found = sorted(place.rglob("results.json")) if place.is_dir() else [place]
-        paths += [p for p in found if p == place or EARLIER not in p.relative_to(place).parts]
-    runs: dict[str, Result] = {}
-    for run in (Result(path, read_results(path)) for path in paths):
+def results_in(place: Path) -> list[Result]:
+    """A results file, or those in a folder, if they have scores."""
+    if not place.exists():
+        raise UserError(f"{place} does not exist.")
+    found = sorted(place.rglob("results.json")) if place.is_dir() else [place]
+    paths = [path for path in found if EARLIER not in path.relative_to(place).parts]
+    return [Result(path, results) for path in paths if (results := read_results(path))["metrics"]]
+
+
+def distinct(runs: Iterable[Result]) -> list[Result]:
+    """The same test done twice counts once."""
+    found: dict[str, Result] = {}
+    for run in runs:
         what = [run.results.get(key) for key in ("method", "options", "metrics")]
-        if run.results["metrics"]:
-            runs.setdefault(_key(run.column, run.checkpoint.get("sha256"), what), run)
-    return list(runs.values())
+        found.setdefault(_key(run.column, run.checkpoint.get("sha256"), what), run)
+    return list(found.values())

@@ -5,7 +5,6 @@ from pathlib import Path
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.evaluation.results import Results, on_training_data, summarise
 
-from .building import protocol_of
 from .cells import DATASETS
 from .matching import is_row
 from .measured import Result
@@ -15,24 +14,19 @@ from .spec import Part, Row, read_table, shipped_tables
 def summarise_with_quoted(results: Results) -> str:
     run, name = Result(Path("results.json"), results), results["dataset"]["name"]
     for table in shipped_tables() if name in PUBLISHED_COUNTS and results["metrics"] else ():
-        spec = read_table(table)[1]
-        for part in (part for part in spec.sections if part.dataset == name):
+        for part in (part for part in read_table(table)[1].sections if part.dataset == name):
             for row in part.rows:
-                shared = row.quoted.keys() & results["metrics"].keys()
-                if shared and (config := row.settings()) and is_row(run, row, config):
+                if row.quoted.keys() & results["metrics"].keys() and is_row(run, row):
                     return f"{summarise(results)}\n{_beside(run, row, part)}"
     return summarise(results)
 
 
 def _beside(run: Result, row: Row, part: Part) -> str:
-    metrics, protocol = run.results["metrics"], protocol_of(part)
+    metrics = run.results["metrics"]
     quoted = {name: value for name, value in row.quoted.items() if name in metrics}
     figures = ", ".join(f"{name.upper()} {value:g}" for name, value in quoted.items())
-    reasons = [
-        *run.departures,
-        *[f"its protocol is {protocol}"] * (run.results["protocol"]["name"] != protocol),
-        *["this is training data"] * on_training_data(run.results),
-    ]
+    reasons = run.departures(part.protocol)
+    reasons += ["this is training data"] * on_training_data(run.results)
     line = f"  Quoted for {row.label} on {DATASETS[run.dataset['name']]}: {figures}."
     if reasons:
         return f"{line} That is another benchmark: {'; '.join(reasons)}."

@@ -11,9 +11,10 @@ from evdeblur.data.io.files import write_whole
 from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation.scores import csv_text
 
-from .building import Figure, Table
-from .cells import QUOTED, Sheet, run_of, sheet_of
-from .sequences import by_sequence, compare, sequence_sheets
+from .building import Table
+from .cells import QUOTED, Cell, Sheet, run_of, sheet_of
+from .measured import Figure, marked
+from .sequences import by_sequence, check_pairs, differences, sequence_sheets
 from .spec import find_table
 
 _LATEX = {
@@ -40,14 +41,16 @@ _START = r"""% Put \input{NAME} in your paper, which needs graphicx; or compile 
 
 
 def render(table: Table, form: str) -> str:
+    check_pairs(table)
     if form == "csv":
         return _csv(table)
     sheets = []
-    for section, differences in zip(table.sections, compare(table, table.pairs), strict=True):
+    for section in table.sections:
         sheets.append(sheet := sheet_of(table.spec, section))
-        sheet.notes.extend(map(str, differences))
+        sheet.notes.extend(map(str, differences(table, section, *table.pairs)))
         if table.by_sequence:
             sheets += sequence_sheets(sheet.title, table.spec.columns, section)
+    sheets = [*map(_printable, sheets)]
     if form != "latex":
         return "\n".join(map({"text": _text, "markdown": _markdown}[form], sheets))
     name = re.sub(r"[^A-Za-z0-9-]+", "-", table.name)
@@ -69,13 +72,19 @@ def write_table(table: Table, output: Output) -> None:
             write_whole(output.folder / name, render(table, form))
 
 
+def _printable(sheet: Sheet) -> Sheet:
+    def one_line(text: str) -> str:
+        return "".join(c if c.isprintable() else " " for c in text)
+
+    grid = [[Cell(one_line(cell.text), cell.best) for cell in row] for row in sheet.grid]
+    return Sheet(one_line(sheet.title), grid, [*map(one_line, sheet.notes)], sheet.contest)
+
+
 def _text(sheet: Sheet) -> str:
     grid = [[cell.text + " *" * cell.best for cell in row] for row in sheet.grid]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     rows = [grid[0], ["-" * width for width in widths], *grid[1:]]
-    lines = [
-        "  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip() for row in rows
-    ]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     best = [f"* The best in its {sheet.contest}."] * any(c.best for row in sheet.grid for c in row)
     return "\n".join([sheet.title, "", *lines, "", *best, *sheet.notes, ""])
 
@@ -85,9 +94,7 @@ def _markdown(sheet: Sheet) -> str:
         text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", text)
 
-    grid = [
-        [f"**{escape(c.text)}**" if c.best else escape(c.text) for c in row] for row in sheet.grid
-    ]
+    grid = [[f"**{escape(t)}**" if best else escape(t) for t, best in row] for row in sheet.grid]
     lines = [f"| {' | '.join(row)} |" for row in [grid[0], ["---"] * len(grid[0]), *grid[1:]]]
     notes = [f"- {escape(note)}" for note in sheet.notes]
     return "\n".join([f"### {escape(sheet.title)}", "", *lines, "", *notes, ""])
@@ -97,24 +104,19 @@ def _latex_text(text: str) -> str:
     """What pdflatex has no glyph for is written as its code point."""
 
     def escape(c: str) -> str:
-        known = c.isascii() or (
-            c < "\u0180" and _ACCENTED.fullmatch(unicodedata.normalize("NFD", c))
-        )
-        return _LATEX.get(c, c if known else f"(U+{ord(c):04X})")
+        accented = c < "\u0180" and _ACCENTED.fullmatch(unicodedata.normalize("NFD", c))
+        return _LATEX.get(c, c if c.isascii() or accented else f"(U+{ord(c):04X})")
 
     return "".join(map(escape, unicodedata.normalize("NFC", text)))
 
 
 def _latex(sheet: Sheet, label: str) -> str:
     """Without the runs' names, which mean nothing to a paper's reader."""
-    rows = [
-        " & ".join(
-            rf"\textbf{{{_latex_text(c.text)}}}" if c.best else _latex_text(c.text)
-            for c in row[:-1]
-        )
-        + r" \\"
-        for row in sheet.grid
-    ]
+
+    def written(cell: Cell) -> str:
+        return rf"\textbf{{{_latex_text(cell.text)}}}" if cell.best else _latex_text(cell.text)
+
+    rows = [" & ".join(map(written, row[:-1])) + r" \\" for row in sheet.grid]
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
@@ -135,24 +137,19 @@ def _csv(table: Table) -> str:
     head = "dataset,method,metric,quoted,ours,spread,difference,seeds,run,measured_on"
     columns = head.split(",") + ["sequence", "low", "high"] * bool(table.by_sequence or table.pairs)
     rows: list[dict[str, Any]] = []
-    for section, differences in zip(table.sections, compare(table, table.pairs), strict=True):
+    for section in table.sections:
         for line, metric in product(section.lines, table.spec.columns):
             start = {"dataset": section.dataset, "method": line.row.label, "metric": metric}
             quoted = {"quoted": line.row.quoted.get(metric)}
             if not line.entries and (state := run_of(line, section)) != "quoted":
                 rows.append(start | quoted | {"run": state})
             for group, entry in line.entries.items():
-                marks = entry.marks + [f"{entry.seeds} seeds"] * (entry.seeds > 1)
-                run = entry.run + f" ({', '.join(marks)})" * bool(marks)
-                row = start | {
-                    "seeds": entry.seeds,
-                    "run": run,
-                    "measured_on": section.groups[group],
-                }
+                run, data = marked(entry.run, entry.marks + entry.count), section.groups[group]
+                row = start | {"seeds": len(entry.seeds), "run": run, "measured_on": data}
                 rows.append(row | quoted | _values(entry.figures.get(metric)))
                 for name, figure in by_sequence(entry, metric).items() if table.by_sequence else ():
                     rows.append(row | {"sequence": name} | _values(figure))
-        for d in differences:
+        for d in differences(table, section, *table.pairs):
             start = {"dataset": section.dataset, "method": d.rows, "metric": d.column}
             rows.append(start | {"ours": d.mean, "low": d.interval[0], "high": d.interval[1]})
     return csv_text([columns, *([row.get(column) for column in columns] for row in rows)])

@@ -9,7 +9,7 @@ from evdeblur.config.loading import SHIPPED, default_output, find_config
 from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.identity import describe_dataset, fingerprint
 from evdeblur.data.errors import UserError
-from evdeblur.evaluation.results import Results, read_results
+from evdeblur.evaluation.results import read_results
 from evdeblur.models import MODELS
 from evdeblur.models.checkpoints import read_checkpoint
 from evdeblur.models.origin import code_of, own_sources
@@ -56,15 +56,6 @@ class Job:
     def settings(self) -> Config:
         return load_config(str(self.row.config), self.overrides)
 
-    def ranks(self, gpus: int) -> int:
-        """The most of these GPUs that the batch can be split over."""
-        train = self.settings().train
-        trains = not (self.row.method or self.row.weights)
-        fits = (
-            n for n in range(gpus, 0, -1) if not trains or train.batch % (n * train.accumulate) == 0
-        )
-        return next(fits, 1)
-
     def is_finished(self) -> bool:
         """Whether the results are of the finished training, these settings and today's data."""
         path, wanted = self.output / "results.json", self.settings()
@@ -88,7 +79,7 @@ class Job:
 
     def refuse_stretching(self) -> None:
         """A rate that decays over the run makes a lengthened run differ from a fresh one."""
-        if self.row.method or self.row.weights or not RunFolder(self.output).newest.exists():
+        if not (self.row.trains and RunFolder(self.output).newest.exists()):
             return
         before, now = load_config(self.output / "config.yaml").train, self.settings().train
         lengths = [f"{t.steps} steps" if t.steps else f"{t.epochs} epochs" for t in (before, now)]
@@ -112,7 +103,7 @@ class Job:
 
 def is_current(path: Path, config: Config | None = None) -> bool:
     """Whether the data and the user's code are as they were for these results."""
-    results: Results = read_results(path)
+    results = read_results(path)
     config = config or load_config(results["config"])
     data, split, made = config.data, config.test.split, path.stat().st_mtime
     if results.get("code", {}).get("sources") != code_of(own_sources(config, False))["sources"]:
@@ -124,12 +115,10 @@ def is_current(path: Path, config: Config | None = None) -> bool:
     try:
         recordings = data.degrade.for_test(load_split(data, split, required=True))
         tested = describe_dataset(data, split, recordings)["fingerprint"]
-        learned = (results.get("checkpoint", {}).get("origin") or {}).get("data", [])
-        own_run = (
-            learned
-            and Path(results["checkpoint"]["path"]).parent.resolve() == path.parent.resolve()
-        )
-        if own_run and learned[-1] != fingerprint(load_split(data, "train", True), data, "train"):
+        weights = results.get("checkpoint", {})
+        own_run = weights and Path(weights["path"]).parent.resolve() == path.parent.resolve()
+        learned = weights["origin"]["data"] if own_run and weights.get("origin") else []
+        if learned and learned[-1] != fingerprint(load_split(data, "train", True), data, "train"):
             return False
     except UserError:  # the job will say why
         return False
@@ -142,28 +131,22 @@ def _short(content: bytes) -> str:
 
 def jobs_for(row: Row, root: Path, seeds: int, toy: bool, overrides: list[str]) -> list[Job]:
     """Tables that share a row share its run, so it is trained once."""
-    if row.config is None or (config := row.settings()) is None:
+    if row.config is None or row.settings is None:
         return []
     file = find_config(row.config).resolve()
     name = default_output(file).removeprefix("runs/")
     nested = not file.is_relative_to(SHIPPED) and file.parent != Path.cwd().resolve()
     if apart := [*row.overrides, *[file.parent.name] * nested]:
         name += f"-{_short(' '.join(apart).encode())}"
-    shrink = toy_overrides(config) if toy else []
+    shrink = toy_overrides(row.settings) if toy else []
     if row.weights:
-        shrink = [
-            key
-            for key in shrink
-            if key.startswith(("data.name", "data.root", "data.simulated.test", "test."))
-        ]
-    settings = (*row.overrides, *shrink, *overrides)
-    if row.method or row.weights:
+        tested = "data.name", "data.root", "data.simulated.test", "test."
+        shrink = [key for key in shrink if key.startswith(tested)]
+    idle = ("test.edi_threshold",) * (row.method != "edi") + ("train.", "loss.") * (not row.trains)
+    idle += ("events.", "test.tile", "test.ensemble") * bool(row.method)
+    settings = [s for s in (*row.overrides, *shrink, *overrides) if not s.startswith(idle)]
+    if not row.trains:
         output = root / name / (row.method or f"weights-{Path(str(row.weights)).stem}")
-        idle = ("train.", "loss.", *["events.", "test.tile", "test.ensemble"] * bool(row.method))
-        idle += ("test.edi_threshold",) * (row.method != "edi")
-        return [
-            Job(row, output, (*(s for s in settings if not s.startswith(idle)), f"output={output}"))
-        ]
-    settings = tuple(s for s in settings if not s.startswith("test.edi_threshold"))
+        return [Job(row, output, (*settings, f"output={output}"))]
     folders = {seed: root / name / f"seed-{seed}" for seed in range(seeds)}
     return [Job(row, f, (*settings, f"seed={seed}", f"output={f}")) for seed, f in folders.items()]

@@ -11,16 +11,14 @@ from .reproducing import Job
 
 
 def command_lines(job: Job, gpus: int) -> list[list[str]]:
-    ranks = job.ranks(gpus)
+    """On the most of these GPUs that the batch can be split over."""
+    train = job.settings().train
+    fits = (n for n in range(1, gpus + 1) if train.batch % (n * train.accumulate) == 0)
+    ranks = max(fits, default=1) if job.row.trains else gpus
     torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"]
+    launchers = dict.fromkeys(("train", "test"), torchrun if ranks > 1 else [])
     return [
-        [
-            sys.executable,
-            *torchrun * (ranks > 1 and words[0] in ("train", "test")),
-            "-m",
-            "evdeblur",
-            *words,
-        ]
+        [sys.executable, *launchers.get(words[0], ()), "-m", "evdeblur", *words]
         for words in job.commands()
     ]
 
@@ -44,9 +42,8 @@ def run_jobs(jobs: Sequence[Job], gpus: int) -> list[int]:
         with log.open("ab") as file:
             for line in command_lines(job, len(mine)):
                 if not (status or stopping):
-                    running.append(
-                        process := subprocess.Popen(line, stdout=file, stderr=file, env=environment)
-                    )
+                    process = subprocess.Popen(line, stdout=file, stderr=file, env=environment)
+                    running.append(process)
                     status = process.wait()
         free.put(mine)
         print(f"{job.output} {f'failed; see {log}' if status else 'has ended'}", flush=True)

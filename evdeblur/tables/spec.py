@@ -1,5 +1,7 @@
 """A table's YAML file. docs/reproduce.md explains the keys."""
 
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,13 +15,8 @@ from evdeblur.data.io.yaml_files import read_yaml
 from evdeblur.data.settings import Count, Settings, checked
 
 SCORES = {
-    **{
-        f"{name}{end}": name != "lpips"
-        for end in ("", "_sequence")
-        for name in ("psnr", "ssim", "lpips")
-    },
-    **dict.fromkeys(("epe", "over_1px", "over_3px", "over_5px"), False),
-}
+    name + end: name != "lpips" for end in ("", "_sequence") for name in ("psnr", "ssim", "lpips")
+} | dict.fromkeys(("epe", "over_1px", "over_3px", "over_5px"), False)
 """The built-in ones, and whether higher is better. Any other column is a user's own metric."""
 COSTS = ("parameters", "flops", "time")  # in millions, in billions and in milliseconds
 
@@ -48,6 +45,11 @@ class Row(Settings):
             raise ValueError(f"the row {self.label} has both a method and weights")
         return self
 
+    @property
+    def trains(self) -> bool:
+        return not (self.method or self.weights)
+
+    @cached_property
     def settings(self) -> Config | None:
         return load_config(self.config, self.overrides) if self.config else None
 
@@ -62,6 +64,11 @@ class Part(Settings):
         """A published dataset is known however it is spelled."""
         key = (name or "").strip().lower().removesuffix("-large")
         return key if key in PUBLISHED_COUNTS else name
+
+    @property
+    def protocol(self) -> str:
+        """That of the quoted figures."""
+        return next((row.settings.test.protocol for row in self.rows if row.settings), "efnet")
 
 
 class TableSpec(Settings):
@@ -81,6 +88,10 @@ class TableSpec(Settings):
             if unknown := ", ".join(row.quoted.keys() - {*self.columns, *SCORES, *COSTS}):
                 raise ValueError(f"the row {row.label} quotes {unknown}, which is no column")
         return self
+
+    def with_rows(self, change: Callable[[Row], Row]) -> Self:
+        parts = [p.model_copy(update={"rows": [*map(change, p.rows)]}) for p in self.sections]
+        return self.model_copy(update={"sections": parts})
 
 
 def shipped_tables() -> list[str]:
@@ -103,11 +114,7 @@ def read_table(name: str | Path) -> tuple[str, TableSpec]:
         hint = f"The keys there are {', '.join(Row.model_fields)}."
         message = str(error).replace("The keys there are .", hint)
         raise UserError(message.replace("sections.0.", "") if lone else message) from error
-    sections = [
-        part.model_copy(update={"rows": [_located(row, path.parent) for row in part.rows]})
-        for part in spec.sections
-    ]
-    return path.stem, spec.model_copy(update={"sections": sections})
+    return path.stem, spec.with_rows(lambda row: _located(row, path.parent))
 
 
 def find_table(name: str | Path) -> Path:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from evdeblur.config import Config
 from evdeblur.data.errors import UserError
@@ -17,9 +17,8 @@ from evdeblur.evaluation.scores import csv_text
 from evdeblur.evaluation.subjects import Subject, on_shared_data
 from evdeblur.models.checkpoints import Trust
 
-from .building import Figure
 from .cells import heading
-from .measured import Result, as_seeds, marks_of
+from .measured import Result, as_seeds, average, marked, marks_of
 
 AXES = {
     "noise": "Noise events per pixel and exposure",
@@ -29,11 +28,7 @@ AXES = {
     "shift": "Shift of the events (pixels)",
 }
 
-
-class Point(NamedTuple):
-    value: float
-    seeds: int
-    scores: dict[str, Figure]
+Curve = dict[float, list[Result]]  # the seeds' results at each value
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class Sweep:
     folder: Path
     trust: Trust
 
-    def run(self, subjects: Sequence[tuple[str, Subject]]) -> dict[str, list[Point]]:
+    def run(self, subjects: Sequence[tuple[str, Subject]]) -> dict[str, Curve]:
         """Subjects with one label share a curve if they differ only in their seed."""
         plans = [
             (label, subject, [self._config(subject, k, value) for value in self.values])
@@ -65,8 +60,7 @@ class Sweep:
             for number, seeds in enumerate(groups := as_seeds(found), 1):
                 marks = [f"variant {number}"] * (len(groups) > 1) + marks_of(seeds)
                 steps = zip(self.values, *(found[run] for run in seeds), strict=True)
-                name = label + f" ({', '.join(marks)})" * bool(marks)
-                curves[name] = [_point(value, runs) for value, *runs in steps]
+                curves[marked(label, marks)] = {value: runs for value, *runs in steps}
         return curves
 
     def _config(self, subject: Subject, number: int, value: float) -> Config:
@@ -83,18 +77,20 @@ class Sweep:
         job = {"setting": self.key, "data": data.name, "root": data.root and data.folder}
         return Output(self.folder, "sweep", ["sweep.csv", "sweep.png", "sweep.pdf"], job, overwrite)
 
-    def write(self, curves: dict[str, list[Point]], metric: str, output: Output) -> None:
-        names = list(dict.fromkeys(n for c in curves.values() for p in c for n in p.scores))
-        rows: list[list[Any]] = [
-            ["method", self.key, "seeds", *(n + end for n in names for end in ("", "_spread"))]
-        ]
-        for label, curve in curves.items():
-            for value, seeds, scores in curve:
-                figures = [(f.mean, f.spread) if (f := scores.get(n)) else ("", "") for n in names]
-                rows.append([label, value, seeds, *chain(*figures)])
-        drawn = {
-            label: sorted(c) for label, c in curves.items() if all(metric in p.scores for p in c)
+    def write(self, curves: dict[str, Curve], metric: str, output: Output) -> None:
+        scores = {
+            (label, value): average(seeds, lambda run: run.results["metrics"])
+            for label, curve in curves.items()
+            for value, seeds in curve.items()
         }
+        names = dict.fromkeys(chain(*scores.values()))
+        head = ["method", self.key, "seeds", *(n + end for n in names for end in ("", "_spread"))]
+        rows: list[list[Any]] = [head]
+        for (label, value), found in scores.items():
+            figures = [(f.mean, f.spread) if (f := found.get(n)) else ("", "") for n in names]
+            rows.append([label, value, len(curves[label][value]), *chain(*figures)])
+        x = sorted(self.values)
+        drawn = [label for label in curves if all(metric in scores[label, value] for value in x)]
         if not drawn:
             raise UserError(
                 f"No method has a {metric} to plot. The results in {self.folder / 'tests'} have "
@@ -104,24 +100,13 @@ class Sweep:
             write_whole(self.folder / "sweep.csv", csv_text(rows))
             figure.set_layout_engine("constrained")
             axes, lines = figure.add_subplot(), []
-            for k, curve in enumerate(drawn.values()):
-                points = ((p.value, p.scores[metric].mean, p.scores[metric].spread) for p in curve)
-                x, y, spread = zip(*points, strict=True)
+            for label, marker in zip(drawn, cycle("os^Dv<>p")):
+                y, spread, *_ = zip(*(scores[label, value][metric] for value in x), strict=True)
                 bars = None if None in spread else spread
-                lines.append(
-                    axes.errorbar(x, y, bars, marker="os^Dv<>p"[k % 8], markersize=4, capsize=2)
-                )
-            axes.set(
-                xlabel=AXES[self.key],
-                ylabel=heading(metric) + " (dB)" * (metric in ("psnr", "psnr_sequence")),
-            )
+                lines.append(axes.errorbar(x, y, bars, marker=marker, markersize=4, capsize=2))
+            unit = " (dB)" * (metric in ("psnr", "psnr_sequence"))
+            axes.set(xlabel=AXES[self.key], ylabel=heading(metric) + unit)
             axes.grid(alpha=0.3)
-            axes.legend(lines, list(drawn), fontsize="small")
+            axes.legend(lines, drawn, fontsize="small")
             for suffix in ("png", "pdf"):
                 save(figure, self.folder / f"sweep.{suffix}", dpi=160)
-
-
-def _point(value: float, runs: Sequence[Result]) -> Point:
-    each = [run.results["metrics"] for run in runs]
-    names = (name for name in each[0] if all(name in metrics for metrics in each))
-    return Point(value, len(runs), {n: Figure.of([metrics[n] for metrics in each]) for n in names})

@@ -286,6 +286,26 @@ def test_a_datasets_name_is_known_in_any_spelling_and_digits_stay(save, cli):
     assert " 0.920 " in cli("table", "t.yaml")
 
 
+def test_a_quoted_figure_is_no_rival_of_results_on_the_embedded_scenes(tiny_cmta, cli):
+    cli("test", "--checkpoint", tiny_cmta, "output=run")
+    rows = "[{label: Rival, quoted: {psnr: 99}, source: A paper}, {label: Ours, results: run}]"
+    Path("t.yaml").write_text(f"rows: {rows}")
+    printed = cli("table", "t.yaml")
+    assert "[1] as quoted" in printed and "*" not in printed
+    Path("t.yaml").write_text(f"dataset: Our scenes\nrows: {rows}")
+    assert "99.00 *" in cli("table", "t.yaml")
+
+
+def test_a_runs_folder_does_not_stand_for_the_baselines_tested_below_it(save, cli):
+    for folder, psnr in (("demo", 33), ("demo/again", 34), ("demo/edi", 31)):
+        save(folder, "cmta/gopro", psnr)
+    edi = results_in("runs/demo/edi") | {"method": "edi", "checkpoint": {}}
+    Path("runs/demo/edi/results.json").write_text(json.dumps(edi))
+    for place, found in (("demo", {33, 34}), ("demo/edi", {31}), ("", {31, 33, 34})):
+        Path("t.yaml").write_text(f"rows: [{{label: Ours, results: runs/{place}}}]")
+        assert {float(row["ours"]) for row in figures(cli, "t.yaml")} == found
+
+
 def test_sequences_and_the_interval_of_a_difference(save, cli, refused):
     rng = np.random.default_rng(0)
     frames, gains = rng.integers(10, 200, 11), rng.normal(0.5, 1, 11)
