@@ -22,7 +22,7 @@ from evdeblur.data.sampling import geometry
 from evdeblur.data.sampling.inputs import Inputs
 from evdeblur.data.simulation.esim import EventCamera
 from evdeblur.data.simulation.layers import render
-from evdeblur.data.simulation.scenes import Scene, _draw_setup
+from evdeblur.data.simulation.scenes import Scene
 from evdeblur.data.simulation.settings import SceneSettings
 from evdeblur.models import MODELS
 
@@ -177,7 +177,7 @@ def make_rig(number, size=(96, 128), frames=5, sensor=None, matrix=None, gap=0.2
     """A clip whose events never pause. `matrix` takes the sensor's pixels to the frame's."""
     settings = SceneSettings(test_size=size, **{"blur": (6, 14), **settings})
     scene, border, steps = Scene(settings, "test", number), 16, 24
-    setup, period = _draw_setup(scene), round(steps * (1 + gap))
+    setup, period = scene.setup, round(steps * (1 + gap))
     times = np.arange(-steps // 2, (frames - 1) * period + steps * 3 // 2 + 1) / steps
     wide = (size[0] + 2 * border, size[1] + 2 * border)
     video = render(setup.layers, times, wide)[0]

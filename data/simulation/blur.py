@@ -1,6 +1,7 @@
 """Frames between frames, and blur as their mean."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -16,6 +17,16 @@ def mean_frame(frames: Sequence[Image]) -> Image:
     for frame in frames:
         total += frame
     return ((total + len(frames) // 2) // len(frames)).astype(frames[0].dtype)
+
+
+def blur_of(sharp: Sequence[Image], between: int) -> Image:
+    """The mean of integer images, with so many more put between each two."""
+    more = [frame for pair in pairwise(sharp) for frame in interpolate(*pair, between)]
+    return mean_frame([*sharp, *more])
+
+
+def as_integers(frame: Image) -> Image:
+    return quantise(frame, np.uint16) if frame.dtype.kind == "f" else frame
 
 
 def morph(first: Image, second: Image) -> Callable[[float], Array]:

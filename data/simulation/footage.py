@@ -17,11 +17,11 @@ from ..events.arrays import Events
 from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
 from ..formats.video import open_video
 from ..io.files import contents, list_files, list_folders, refuse_overlap
-from ..io.images import IMAGE_SUFFIXES, Image, image_files, quantise, read_image, to_grey
+from ..io.images import IMAGE_SUFFIXES, Image, image_files, read_image, to_grey
 from ..io.limits import check_size
 from ..io.outputs import stamp
 from ..settings import Settings, flatten
-from .blur import interpolate, mean_frame
+from .blur import as_integers, interpolate, mean_frame
 from .esim import EventCamera, Sensor
 from .scenes import Scene, SceneSettings
 
@@ -104,10 +104,8 @@ def write_scene(
         writer = PlainWriter(folder, {"blur": "simulated from photographs"}, recording.stereo)
         for index in tqdm(range(len(recording)), "Simulating", unit="frame", delay=2):
             start, end = (round(time * 10_000) for time in recording.exposures[index])
-            truth = recording.truth(index, recording.sharp_count)
-            writer.add_frame(
-                recording.frame(index), (start, end), truth, recording.true_disparity(index)
-            )
+            disparity = recording.true_disparity(index)
+            writer.add_frame(scene.blurry(index), (start, end), scene.sharp(index), disparity)
         writer.add_events(_in_microseconds(scene.between(0, end / 10_000), 10_000))
         times = range(0, end + 1, 1250) if instants else ()
         for number, time in enumerate(times):
@@ -125,27 +123,27 @@ def _in_microseconds(events: Events, unit: float) -> Events:
     return replace(events, t=np.rint(events.t * unit).astype(np.int64))
 
 
-def _open(clip: Path) -> tuple[Iterator[Image], int, float]:
-    """The frames, how many there are, and their rate."""
+def _open(clip: Path, between: int, start: int) -> tuple[Iterator[Image], int, float]:
+    """The frames with those put `between` them, from the one numbered `start`.
+
+    Also returns the count and rate of the clip's own.
+    """
     if clip.is_dir():
         paths = image_files(clip)
-        return map(read_image, paths), len(paths), DEFAULT_FPS
-    timed, count, fps = open_video(clip)
-    return (frame for frame, _ in timed), count, fps if fps > 0 else DEFAULT_FPS
-
-
-def _densified(frames: Iterator[Image], between: int, clip: Path, start: int) -> Iterator[Image]:
-    """The frames and those put between them, from the one numbered `start`."""
+        frames: Iterator[Image] = map(read_image, paths)
+        count, fps = len(paths), DEFAULT_FPS
+    else:
+        timed, count, fps = open_video(clip)
+        frames = (frame for frame, _ in timed)
     whole, rest = divmod(start, between + 1)
-    return islice(
-        _interpolated(islice(enumerate(frames, 1), whole, None), between, clip), rest, None
-    )
+    numbered = islice(enumerate(map(as_integers, frames), 1), whole, None)
+    dense = islice(_interpolated(numbered, between, clip), rest, None)
+    return dense, count, fps if fps > 0 else DEFAULT_FPS
 
 
 def _interpolated(frames: Iterator[tuple[int, Image]], between: int, clip: Path) -> Iterator[Image]:
     previous = None
-    for number, read in frames:
-        frame = quantise(read, np.uint16) if read.dtype.kind == "f" else read
+    for number, frame in frames:
         check_size(frame.shape[:2], clip)
         if previous is not None:
             if (frame.shape, frame.dtype) != (previous.shape, previous.dtype):
@@ -160,14 +158,12 @@ def _simulate_clip(
     steps, period = settings.average - 1, settings.average + settings.skip
     writer = PlainWriter(folder, settings.provenance(), stereo=right is not None)
     start = len(writer.rows) * period
-    frames, count, fps = _open(clip)
-    left = _densified(frames, settings.interpolate, clip, start)
+    left, count, fps = _open(clip, settings.interpolate, start)
     seen = None
     if right is not None:
-        frames, right_count, _ = _open(right)
+        seen, right_count, _ = _open(right, settings.interpolate, start)
         if right_count != count:
             raise UserError(f"{right} has {right_count} frames, but {clip} has {count}.")
-        seen = _densified(frames, settings.interpolate, right, start)
 
     tick = 1e6 / (settings.fps or fps) / (settings.interpolate + 1)  # microseconds a frame
     rng = np.random.default_rng([settings.seed, zlib.crc32(name.as_posix().encode())])

@@ -18,9 +18,9 @@ class Motion:
     phases: Array  # (waves, 4)
 
     @classmethod
-    def draw(cls, speed: float, size: int, rng: np.random.Generator) -> "Motion":
+    def draw(cls, speed: float, size: tuple[int, int], rng: np.random.Generator) -> "Motion":
         """A path that covers about `speed` pixels in an exposure."""
-        heading, turning = rng.uniform(0, 2 * np.pi), 0.3 / max(size, 128)
+        heading, turning = rng.uniform(0, 2 * np.pi), 0.3 / max(*size, 128)
         drift = np.array([np.cos(heading), np.sin(heading), *rng.normal(0, turning, 2)])
         frequencies = rng.uniform(0.7, 5, (2, 1))
         wobble = rng.uniform(0, 0.5) * rng.normal(size=(2, 4)) * [1, 1, turning, turning]
@@ -28,9 +28,9 @@ class Motion:
         return cls(speed * drift, speed * wobble / frequencies, frequencies, phases)
 
     @classmethod
-    def draw_swing(cls, speed: float, size: int, rng: np.random.Generator) -> "Motion":
+    def draw_swing(cls, speed: float, size: tuple[int, int], rng: np.random.Generator) -> "Motion":
         """A hand's tremor: to and fro along a line, at up to 1.3 `speed`, with a smaller wobble."""
-        heading, turning = rng.uniform(0, 2 * np.pi), 0.3 / max(size, 128)
+        heading, turning = rng.uniform(0, 2 * np.pi), 0.3 / max(*size, 128)
         line = 1.3 * np.array([np.cos(heading), np.sin(heading), *rng.normal(0, turning, 2)])
         wobble = rng.uniform(0, 0.25) * rng.normal(size=4) * [1, 1, turning, turning]
         frequencies = np.array([[rng.uniform(0.9, 2.2)], [rng.uniform(1, 5)]])
@@ -44,7 +44,7 @@ class Motion:
         return self.drift * times[:, None] + waves.sum(1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layer:
     """A photograph seen through a grid of rounded boxes; the background has no such mask."""
 
@@ -79,19 +79,9 @@ def render(
     frames = np.zeros((len(times), *size, 3), np.float32)
     on_top = np.zeros((len(times), *size), np.uint8)
     for number, layer in enumerate(layers):
+        look = layer.colour.astype(np.float32), layer.mask, np.float32(layer.ceiling)
         matrices = layer.matrices(times, right)
-        colour = layer.colour.astype(np.float32)
-        _paint(
-            frames,
-            on_top,
-            number,
-            layer.photo,
-            matrices,
-            layer.placement,
-            colour,
-            layer.mask,
-            np.float32(layer.ceiling),
-        )
+        _paint(frames, on_top, number, layer.photo, matrices, layer.placement, *look)
     return frames, on_top
 
 

@@ -13,10 +13,6 @@ SIDE = 256
 _FINE = 2 * SIDE  # they are painted at twice the size, for smooth edges
 
 
-def draw_leaves(split: str, rng: np.random.Generator) -> Array:
-    return dead_leaves(split, int(rng.integers(TEXTURES)))
-
-
 @cache
 def dead_leaves(split: str, number: int) -> Array:
     """(SIDE, SIDE, 3) float32 in [0, 1]. Each leaf has its own colour, shading and grain."""

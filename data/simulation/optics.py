@@ -5,6 +5,7 @@ import numpy as np
 
 from ..events.arrays import Events
 from ..io.images import Array, to_grey
+from .staging import Setup
 
 GAMMA = 2.2
 
@@ -23,12 +24,13 @@ def soften(images: Array, sigma: float) -> Array:
     return np.stack([cv2.GaussianBlur(image, (0, 0), sigma) for image in images])
 
 
-def soften_colour(images: Array, sigma: float) -> Array:
-    """Blurs the colour of (S, H, W, 3) and keeps the brightness, as a video codec does."""
-    if not sigma:
-        return images
-    grey = to_grey(images)[..., None]
-    return grey + soften(images - grey, sigma)
+def develop(setup: Setup, images: Array) -> Array:
+    """(S, H, W, 3) as the frame camera records it."""
+    images = soften(images, setup.defocus)
+    if setup.colour_blur:  # which keeps the brightness, as a video codec does
+        grey = to_grey(images)[..., None]
+        images = grey + soften(images - grey, setup.colour_blur)
+    return to_grey(images)[..., None] if setup.grey else images
 
 
 def halve(images: Array) -> Array:

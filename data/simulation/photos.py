@@ -1,5 +1,6 @@
 """Photographs: a user's own, or those that scikit-image installs free of copyright or under CC0."""
 
+import hashlib
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -57,9 +58,12 @@ def _own_photograph(path: Path, halved: bool) -> Image:
     return np.atleast_3d(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
 
 
-def forget_own_photographs() -> None:
+def digest_of_own(folder: str) -> str:
+    """It reads the folder anew, which may have changed since this process last did."""
     own_photographs.cache_clear()
     _own_photograph.cache_clear()
+    listing = "".join(f"{path.name} {path.stat().st_size}\n" for path in own_photographs(folder))
+    return hashlib.sha256(listing.encode()).hexdigest()[:16]
 
 
 def draw_photograph(split: str, rng: np.random.Generator, folder: str | None = None) -> Array:

@@ -7,7 +7,6 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,14 @@ from pydantic import Field
 from tqdm import tqdm
 
 from ..errors import UserError
-from ..events.arrays import Events, Time
+from ..events.arrays import Time
 from ..formats.opener import open_recording
 from ..formats.plain_writer import PlainWriter, recording_output
 from ..io.files import refuse_overlap
-from ..io.images import Array, Image, quantise
+from ..io.images import Array
 from ..io.outputs import stamp
 from ..recording import Recording
-from .blur import interpolate, mean_frame
+from .blur import as_integers, blur_of
 from .footage import BlurSettings
 
 UNEVEN = 1.2  # a blur's longest interval between frames over its shortest, at most
@@ -71,18 +70,16 @@ def blur_recording(
             since = times[first] if written == -math.inf else written
             events = recording.events.between(since, times[last])
             events, written = events[events.t > written], times[last]
-            _refuse_fractions(events, recording)
+            if events.x.dtype.kind == "f":
+                advice = "Give the sensor's own, with a homography."
+                raise UserError(f"{recording.name} has events between pixels. {advice}")
             writer.add_events(replace(events, t=ticks(events.t)))
 
-            sharp = [_as_integers(recording.frame(k)) for k in range(first, last + 1)]
-            between = [
-                f for a, b in pairwise(sharp) for f in interpolate(a, b, settings.interpolate)
-            ]
+            sharp = [as_integers(recording.frame(k)) for k in range(first, last + 1)]
+            blurry = blur_of(sharp, settings.interpolate)
             start, end = ticks(times[[first, last]]).tolist()
             disparity = recording.true_disparity((first + last) // 2)
-            writer.add_frame(
-                mean_frame(sharp + between), (start, end), settings.truth(sharp), disparity
-            )
+            writer.add_frame(blurry, (start, end), settings.truth(sharp), disparity)
             writer.checkpoint()
         writer.finish()
     return len(blurs)
@@ -98,14 +95,12 @@ def _blurs(
         raise UserError(
             f"{name} has {len(times)} frames, but one blur needs {steps + 1}. Lower --average."
         )
-    span = recording.events.span() if recording.events else None
-
-    def is_usable(first: int, last: int) -> bool:
+    span, usable = recording.events.span() if recording.events else None, []
+    for first, last in every:
         intervals = np.diff(times[first : last + 1])
-        covered = span is not None and span[0] < times[first + 1] and span[1] > times[last - 1]
-        return bool(covered and intervals.max() < UNEVEN * intervals.min())
-
-    usable = [blur for blur in every if is_usable(*blur)]
+        covered = span and span[0] < times[first + 1] and span[1] > times[last - 1]
+        if covered and intervals.max() < UNEVEN * intervals.min():
+            usable.append((first, last))
     cause = "their frames are unevenly spaced, or lie outside the events' times"
     if not usable:
         raise UserError(f"{name} gives no blurs: {cause}. See what `evdeblur check` says.")
@@ -120,14 +115,3 @@ def _clock(recording: Recording, times: Array) -> Callable[[Array], Array]:
     origin: Time = recording.exposures[0][0]
     scale = 10 ** max(math.ceil(4 - math.log10(np.diff(times).max())), 0)
     return lambda t: np.rint((t - origin) * scale).astype(np.int64)
-
-
-def _refuse_fractions(events: Events, recording: Recording) -> None:
-    if events.x.dtype.kind == "f":
-        raise UserError(
-            f"{recording.name} has events between pixels. Give the sensor's own, with a homography."
-        )
-
-
-def _as_integers(frame: Image) -> Image:
-    return quantise(frame, np.uint16) if frame.dtype.kind == "f" else frame

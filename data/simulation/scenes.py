@@ -14,13 +14,13 @@ from ..io.lazy import Lazy
 from ..recording import Recording
 from .esim import EventCamera, time_constant
 from .layers import render
-from .optics import expose, halve, soften, soften_colour, spread_out
+from .optics import develop, expose, halve, soften, spread_out
 from .photos import PHOTOS
 from .settings import SceneSettings
-from .staging import Setup, draw_setup
+from .staging import Setup
 from .variety import vary
 
-__all__ = ["SHARP_FRAMES", "Scene", "SceneSettings"]
+__all__ = ["Scene", "SceneSettings"]
 
 SHARP_FRAMES = 7
 TYPICAL = 0.3  # brightness
@@ -53,12 +53,11 @@ class Scene:
         return 1 + low + ((high - low) * self.rng(0, 2).random() ** 4 if high > low else 0)
 
     @property
-    def threshold(self) -> float:
-        return _draw_setup(self).sensor.threshold
-
-    @property
-    def flickers(self) -> bool:
-        return _draw_setup(self).flicker[0] > 0
+    @lru_cache(maxsize=4)  # noqa: B019  (not kept on the scene, since a split has thousands)
+    def setup(self) -> Setup:
+        setup = Setup(self.settings, self.split, self.size, self.rng(0))
+        vary(setup, self.rng(0, 1))
+        return setup
 
     def rng(self, *stream: int) -> np.random.Generator:
         split = list(PHOTOS).index(self.split)
@@ -95,8 +94,8 @@ class Scene:
 
     def instant(self, time: float) -> Image:
         """The truth at any time, without a frame's noise."""
-        setup = _draw_setup(self)
-        return quantise(_develop(setup, render(setup.layers, np.array([time]), self.size)[0])[0])
+        setup = self.setup
+        return quantise(develop(setup, render(setup.layers, np.array([time]), self.size)[0])[0])
 
     def between(self, start: Time, end: Time) -> Events:
         if self.settings.continuous:
@@ -113,7 +112,7 @@ class Scene:
 
 @lru_cache(maxsize=16)
 def _simulate(scene: Scene, index: int) -> Exposure:
-    setup, rng = _draw_setup(scene), scene.rng(2 + index)
+    setup, rng = scene.setup, scene.rng(2 + index)
     start, end = scene.bounds(index)
     gaps = (SHARP_FRAMES - 1) * max(math.ceil(_steps(setup, start, end) / (SHARP_FRAMES - 1)), 1)
     watches = not scene.settings.continuous
@@ -123,11 +122,11 @@ def _simulate(scene: Scene, index: int) -> Exposure:
     left, on_top = render(setup.layers, times, scene.size)
     events = None
     if watches:
-        events = _watch(scene, _camera(scene, rng), times, left).between(start, end)
+        events = _watch(setup, _camera(scene, rng), times, left).between(start, end)
 
     exposed, light = left[lead : lead + gaps + 1], _light(setup, times[lead : lead + gaps + 1])
-    mean = _develop(setup, expose(exposed * light, setup.linear)[None])
-    sharp = _develop(setup, exposed[:: gaps // (SHARP_FRAMES - 1)] * light.mean())
+    mean = develop(setup, expose(exposed * light, setup.linear)[None])
+    sharp = develop(setup, exposed[:: gaps // (SHARP_FRAMES - 1)] * light.mean())
     blurry = quantise(mean[0] + setup.frame_noise * rng.standard_normal(mean.shape[1:], np.float32))
     # Where nothing moves there is nothing to undo, so the frame is its own truth, noise and all.
     truth = [blurry] * SHARP_FRAMES if setup.still else list(quantise(sharp))
@@ -146,8 +145,8 @@ def _watch_throughout(scene: Scene) -> Events:
     (first, last), camera = scene.span(), _camera(scene, scene.rng(0, 3))
     parts = []
     for start, end in pairwise(np.linspace(first, last, math.ceil(last - first) + 1)):
-        steps = max(math.ceil(_steps(_draw_setup(scene), start, end)), 2)
-        parts.append(_watch(scene, camera, np.linspace(start, end, steps + 1)))
+        steps = max(math.ceil(_steps(scene.setup, start, end)), 2)
+        parts.append(_watch(scene.setup, camera, np.linspace(start, end, steps + 1)))
     return Events.join(parts)
 
 
@@ -170,34 +169,20 @@ def _light(setup: Setup, times: Array) -> Array:
     return light.astype(np.float32)[:, None, None, None]
 
 
-def _develop(setup: Setup, images: Array) -> Array:
-    """(S, H, W, 3) as the frame camera records it."""
-    images = soften_colour(soften(images, setup.defocus), setup.colour_blur)
-    return to_grey(images)[..., None] if setup.grey else images
-
-
 def _camera(scene: Scene, rng: np.random.Generator) -> EventCamera:
     """It has the same pixels in each exposure."""
-    setup, (height, width) = _draw_setup(scene), scene.size
+    setup, (height, width) = scene.setup, scene.size
     size = ((height + 1) // 2, (width + 1) // 2) if setup.coarse else scene.size
     camera = EventCamera(setup.sensor, size, scene.rng(1))
     camera.rng = rng
     return camera
 
 
-def _watch(scene: Scene, camera: EventCamera, times: Array, left: Array | None = None) -> Events:
+def _watch(setup: Setup, camera: EventCamera, times: Array, left: Array | None = None) -> Events:
     """The events between some instants, in the frame's pixels. `left` spares rendering them."""
-    setup, stereo = _draw_setup(scene), scene.settings.disparity is not None
-    seen = render(setup.layers, times, scene.size, stereo)[0] if stereo or left is None else left
+    stereo = setup.settings.disparity is not None
+    seen = render(setup.layers, times, setup.size, stereo)[0] if stereo or left is None else left
     view = to_grey(seen) * _light(setup, times)[..., 0]
     view = soften(view, math.hypot(setup.defocus, setup.event_blur))
     events = camera.watch(halve(view) if setup.coarse else view, times - _lag(setup))
-    return spread_out(events, scene.size) if setup.coarse else events
-
-
-@lru_cache(maxsize=4)
-def _draw_setup(scene: Scene) -> Setup:
-    settings, split, size = scene.settings, scene.split, scene.size
-    return vary(
-        draw_setup(settings, split, size, scene.rng(0)), settings, split, size, scene.rng(0, 1)
-    )
+    return spread_out(events, setup.size) if setup.coarse else events

@@ -1,7 +1,6 @@
 """Drawing a plain scene: photographs in layers, a steady camera shake, and a sensor."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,57 +11,43 @@ from .photos import draw_photograph
 from .settings import SceneSettings
 
 
-class Setup(NamedTuple):
-    layers: list[Layer]
-    sensor: Sensor
-    lead: float  # how long the sensor has watched before an exposure starts
-    frame_noise: float
-    grey: bool
-    still: bool
-    speed: float  # pixels in an exposure
-    imperfect: bool
-    tripod: bool = False  # only the foreground moves
-    linear: bool = False
-    defocus: float = 0
-    colour_blur: float = 0
-    event_blur: float = 0
-    coarse: bool = False
-    flicker: tuple[float, float, float] = (0, 0, 0)  # amplitude, swings in an exposure, phase
+class Setup:
+    """All that a scene draws once."""
 
+    # Only variety.py changes these.
+    tripod = False  # only the foreground moves
+    linear = coarse = False
+    defocus = colour_blur = event_blur = 0.0
+    flicker = 0.0, 0.0, 0.0  # amplitude, swings in an exposure, phase
 
-def draw_setup(
-    settings: SceneSettings, split: str, size: tuple[int, int], rng: np.random.Generator
-) -> Setup:
-    """The order of these draws is what stored runs' data rests on. Add new ones in variety.py."""
-    still = rng.random() < settings.still
-    speed = 0.0 if still else rng.uniform(*settings.blur)
-    shake = Motion.draw(speed, max(size), rng)
-    count = 1 + int(rng.integers(min(1, settings.layers), settings.layers + 1))
-    brightness = rng.uniform(*settings.brightness)
-    layers = []
-    for depth, plane in enumerate(_draw_planes(settings.disparity, count, size, rng)):
-        own_speed = speed * rng.uniform(0, 1) ** 2 if depth else 0.0
-        layers.append(
-            Layer(
+    def __init__(
+        self, settings: SceneSettings, split: str, size: tuple[int, int], rng: np.random.Generator
+    ) -> None:
+        """Stored runs' data rests on the order of these draws. Add new ones in variety.py."""
+        self.settings, self.split, self.size = settings, split, size
+        self.still = rng.random() < settings.still
+        self.speed = 0.0 if self.still else rng.uniform(*settings.blur)  # pixels in an exposure
+        shake = Motion.draw(self.speed, size, rng)
+        count = 1 + int(rng.integers(min(1, settings.layers), settings.layers + 1))
+        brightness = rng.uniform(*settings.brightness)
+        self.layers: list[Layer] = []
+        for depth, plane in enumerate(_draw_planes(settings.disparity, count, size, rng)):
+            own_speed = self.speed * rng.uniform(0, 1) ** 2 if depth else 0.0
+            layer = Layer(
                 photo=draw_photograph(split, rng, settings.photos),
-                placement=draw_placement(rng),
+                placement=_draw_placement(rng),
                 colour=brightness * _draw_colour(rng),
                 mask=draw_mask(size, rng) if depth else np.zeros(8),
-                motions=(shake, Motion.draw(own_speed, max(size), rng)),
+                motions=(shake, Motion.draw(own_speed, size, rng)),
                 plane=plane,
             )
-        )
-    imperfect = rng.random() < settings.imperfect
-    return Setup(
-        layers=layers,
-        sensor=_draw_sensor(settings, imperfect, rng),
-        lead=rng.uniform(*settings.lead) if imperfect else 0,
-        frame_noise=settings.frame_noise * rng.random() ** 3,
-        grey=rng.random() < settings.grey,
-        still=still,
-        speed=speed,
-        imperfect=imperfect,
-    )
+            self.layers.append(layer)
+        self.imperfect = rng.random() < settings.imperfect
+        self.sensor = _draw_sensor(settings, self.imperfect, rng)
+        # How long the sensor has watched before an exposure starts
+        self.lead = rng.uniform(*settings.lead) if self.imperfect else 0
+        self.frame_noise = settings.frame_noise * rng.random() ** 3
+        self.grey = rng.random() < settings.grey
 
 
 def _draw_sensor(settings: SceneSettings, imperfect: bool, rng: np.random.Generator) -> Sensor:
@@ -88,7 +73,7 @@ def _draw_planes(
     return np.column_stack([centres, rng.uniform(-1, 1, (count, 2)) * room.clip(max=0.06)])
 
 
-def draw_placement(rng: np.random.Generator) -> Array:
+def _draw_placement(rng: np.random.Generator) -> Array:
     scale = math.exp(rng.uniform(-0.5, 0.2))
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)

@@ -142,8 +142,8 @@ def _grid(
         exposures=[(start, end)],
         homography=view if (view != np.eye(3)).any() else None,
         # What `deblur` tries in order to fit the input to the weights.
-        event_weight=scene.threshold / between(0.07, 0.7) if rng.random() < 0.4 else 1,
-        flicker=rng.random() < (0.6 if scene.flickers else 0.06),
+        event_weight=scene.setup.sensor.threshold / between(0.07, 0.7) if rng.random() < 0.4 else 1,
+        flicker=rng.random() < (0.6 if scene.setup.flicker[0] else 0.06),
     )
     grid = Inputs(recording, VOXELS).events(0, window)
     if fault == "pause":

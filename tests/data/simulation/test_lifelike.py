@@ -10,7 +10,7 @@ from evdeblur.data.sampling.inputs import polarity_sum
 from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.leaves import dead_leaves
 from evdeblur.data.simulation.optics import expose
-from evdeblur.data.simulation.scenes import Scene, _draw_setup
+from evdeblur.data.simulation.scenes import Scene
 from evdeblur.data.simulation.settings import SceneSettings
 
 
@@ -69,7 +69,7 @@ def test_the_first_bundled_runs_keep_their_data():
 @pytest.mark.parametrize("number", range(3))
 def test_a_swing_changes_its_speed_and_stays_near_a_point(number):
     settings = SceneSettings(blur=(8, 8), swing=1)
-    background = _draw_setup(Scene(settings, "test", number)).layers[0]
+    background = Scene(settings, "test", number).setup.layers[0]
     path = background.pose(np.linspace(0, 20, 201))[:, :2]
     lengths = np.hypot(*np.diff(path, axis=0).T).reshape(20, 10).sum(1)  # of each exposure
     assert lengths.max() > 1.5 * lengths.min()
