@@ -13,13 +13,13 @@ from ..events.stores import IntervalFiles
 from ..formats.containers import ONLY
 from ..formats.hdf5 import Hdf5Events
 from ..formats.text import lines_of
-from ..io.files import list_files, subfolder
-from ..io.images import Array, image_files, read_image
+from ..io.files import subfolder
+from ..io.images import Array, read_image
 from ..io.lazy import Lazy
 from ..recording import Recording, from_files
 from ..settings import Settings
 from . import mvsec
-from .common import by_number, pick, read_arrays, without_gaps
+from .common import Numbered, read_arrays
 from .dsec_geometry import DsecGeometry
 
 INTERVALS = 6  # between the seven sharp frames of one blur
@@ -30,10 +30,6 @@ DATASETS = ("dsec", "mvsec", "steic")
 class AuthorsSettings(Settings):
     # The coding of disps/ is unknown, so it is read only if the user states it.
     disparity_scale: float | None = Field(None, gt=0)  # stored values are pixels times this
-
-
-def is_authors_layout(root: Path) -> bool:
-    return any((root / name).is_file() for name in LISTS.values())
 
 
 def load(root: Path, split: str, dataset: str, settings: AuthorsSettings) -> list[Recording]:
@@ -55,34 +51,30 @@ def load(root: Path, split: str, dataset: str, settings: AuthorsSettings) -> lis
 
 
 def _sequence(folder: Path, name: str, kind: str, settings: AuthorsSettings) -> Recording:
-    blurry, events, sharps = (subfolder(folder, part) for part in ("blurry", "events", "sharps"))
-    numbered = by_number(image_files(blurry))
-    frames, starts = without_gaps(numbered, blurry, INTERVALS), sorted(numbered)
-    intervals, truth = by_number(list_files(events, [".h5"])), by_number(image_files(sharps))
-    pick(intervals, range(starts[0], starts[-1] + INTERVALS), events)
+    blurry, truth = (Numbered(subfolder(folder, part)) for part in ("blurry", "sharps"))
+    intervals, starts = Numbered(subfolder(folder, "events"), ".h5"), sorted(blurry)
+    intervals.pick(range(starts[0], starts[-1] + INTERVALS))
     recording = from_files(
         name,
-        frames,
+        blurry.without_gaps(INTERVALS),
         [(start, start + INTERVALS) for start in starts],
         IntervalFiles([intervals.get(k) for k in range(starts[-1] + INTERVALS)], _read_events),
-        [pick(truth, range(start, start + INTERVALS + 1), sharps) for start in starts],
+        [truth.pick(range(start, start + INTERVALS + 1)) for start in starts],
         provenance={"layout": "St-EDNet authors'"},
     )
     disparity = None
     if settings.disparity_scale is not None:
-        disps = subfolder(folder, "disps")
-        maps = by_number(image_files(disps))
+        maps = Numbered(subfolder(folder, "disps"))
         middle = INTERVALS // 2 if starts[0] + INTERVALS // 2 in maps else 0
-        paths = pick(maps, [start + middle for start in starts], disps)
+        paths = maps.pick([start + middle for start in starts])
         disparity = Lazy(partial(_read_disparity, settings.disparity_scale), paths)
     return replace(recording, rectify=_event_map(folder, kind), disparity=disparity, stereo=True)
 
 
 def _event_map(folder: Path, kind: str) -> Array:
     if kind == "dsec":
-        return DsecGeometry(
-            folder.parent / "calibration" / "cam_to_cam.yaml", "authors"
-        ).event_map()
+        calibration = folder.parent / "calibration" / "cam_to_cam.yaml"
+        return DsecGeometry(calibration, "authors").event_map()
     if kind == "mvsec":
         return mvsec.event_map(folder.parent.parent)
     path = folder / "events" / "rect_map.npy"

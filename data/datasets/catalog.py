@@ -16,7 +16,7 @@ from ..io.files import some
 from ..parts import Kind, check_name, describe_value, is_own
 from ..recording import Recording
 from ..simulation.scenes import SceneSettings
-from . import efnet_files, embedded, evrb, highrev, recordings, stereo
+from . import efnet_files, embedded, evrb, highrev, prepared, recordings
 from .authors import AuthorsSettings
 from .evrb import EvrbSettings
 
@@ -30,10 +30,10 @@ DATASETS: dict[str, Callable[..., list[Recording]]] = {
     "reblur": efnet_files.load,
     "highrev": highrev.load,
     "evrb": evrb.load,
-    "dsec": stereo.load,
-    "dsec-small": stereo.load,
-    "mvsec": stereo.load,
-    "steic": stereo.load,
+    "dsec": prepared.load,
+    "dsec-small": prepared.load,
+    "mvsec": prepared.load,
+    "steic": prepared.load,
 }
 """A loader is given those of `root`, `split`, `name` and the settings' sections that it takes."""
 
@@ -118,14 +118,14 @@ def load_split(settings: DataSettings, split: Split, required: bool = False) -> 
 
 def _load(settings: DataSettings, split: Split) -> list[Recording]:
     name, root = settings.name, settings.folder
-    if "root" in (wanted := _KIND.arguments(name)):
-        if not root.exists():
-            unpublished = " StEIC is not published yet." if name == "steic" else ""
-            raise UserError(
-                f"There is no folder {root}. Put the {name} data there, or set data.root=FOLDER "
-                f"(see docs/datasets.md).{unpublished}"
-            )
-    elif settings.root is not None:
+    wanted = _KIND.arguments(name)
+    if "root" in wanted and not root.exists():
+        unpublished = " StEIC is not published yet." if name == "steic" else ""
+        raise UserError(
+            f"There is no folder {root}. Put the {name} data there, or set data.root=FOLDER "
+            f"(see docs/datasets.md).{unpublished}"
+        )
+    if "root" not in wanted and settings.root is not None:
         raise UserError(
             f"data.root is set, but data.name is {name}, which takes no root. Name the "
             "dataset too, such as data.name=recording."

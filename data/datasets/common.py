@@ -12,8 +12,8 @@ from ..errors import UserError, reading
 from ..events.arrays import EventSource, Time
 from ..events.stores import IntervalFiles
 from ..formats.containers import ONLY
-from ..io.files import contents, list_folders, some
-from ..io.images import Array, Image
+from ..io.files import contents, list_files, list_folders, some
+from ..io.images import Array, Image, image_files
 from ..recording import Recording
 
 
@@ -47,25 +47,28 @@ def sequence_folders(folder: Path) -> list[Path]:
     raise UserError(f"{folder} holds no sequence folders. It holds: {contents(folder)}.")
 
 
-def by_number(paths: Sequence[Path]) -> dict[int, Path]:
-    """Files by the number that their name starts with."""
-    found: dict[int, Path] = {}
-    for path in paths:
-        if not (digits := re.match(r"[0-9]+", path.stem)):
-            raise UserError(f"{path} is not named by a frame number. Move it away.")
-        if (other := found.setdefault(int(digits[0]), path)) != path:
-            raise UserError(f"{other} and {path.name} have the same number. Remove one.")
-    return found
+class Numbered(dict[int, Path]):
+    """A folder's images, or its files with a `suffix`, by the number that starts their names."""
+
+    def __init__(self, folder: Path, suffix: str | None = None) -> None:
+        self.folder = folder
+        for path in list_files(folder, [suffix]) if suffix else image_files(folder):
+            if not (digits := re.match(r"[0-9]+", path.stem)):
+                raise UserError(f"{path} is not named by a frame number. Move it away.")
+            if (other := self.setdefault(int(digits[0]), path)) != path:
+                raise UserError(f"{other} and {path.name} have the same number. Remove one.")
+
+    def pick(self, numbers: Sequence[int]) -> list[Path]:
+        return pick(self, numbers, self.folder)
+
+    def without_gaps(self, stride: int = 1) -> list[Path]:
+        return self.pick(range(min(self), max(self) + 1, stride))
 
 
 def pick(numbered: dict[int, Path], numbers: Sequence[int], folder: Path) -> list[Path]:
     if missing := [number for number in numbers if number not in numbered]:
         raise UserError(f"{folder} lacks the files numbered {some(missing)}.")
     return [numbered[number] for number in numbers]
-
-
-def without_gaps(numbered: dict[int, Path], folder: Path, stride: int = 1) -> list[Path]:
-    return pick(numbered, range(min(numbered), max(numbered) + 1, stride), folder)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:

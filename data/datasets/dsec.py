@@ -1,20 +1,16 @@
 """DSEC as it is downloaded: the merged zips, apart or unpacked together, or per sequence."""
 
-from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from ..errors import UserError
 from ..formats.hdf5 import Hdf5Events
 from ..formats.text import lines_of, parse_time
 from ..io.files import contents, list_folders
 from ..io.hdf5 import read_array
-from ..io.images import Array, Image, image_files, read_disparity, read_image
+from ..io.images import Image, read_disparity, read_image
 from ..io.lazy import Lazy
-from .common import SharpVideo, by_number, pick
+from .common import Numbered, SharpVideo
 from .dsec_geometry import DsecGeometry, GeometryName
-
-Baseline = Literal["large", "small"]
 
 
 def _zurich(**parts: str) -> list[str]:
@@ -46,9 +42,7 @@ def _places(root: Path, sequence: str) -> list[tuple[Path, str]]:
 
 def find_sequences(root: Path) -> dict[str, str]:
     """The daytime sequences in a download, each with its split."""
-    found = {
-        name: split for split, names in SPLITS.items() for name in names if _places(root, name)
-    }
+    found = {n: split for split, names in SPLITS.items() for n in names if _places(root, n)}
     if not found:
         raise UserError(
             f"{root} holds none of DSEC's 33 daytime training sequences, such as {TEST[0]}. "
@@ -57,36 +51,26 @@ def find_sequences(root: Path) -> dict[str, str]:
     return found
 
 
-def _find(root: Path, sequence: str, *names: str) -> Path | None:
-    paths = (
-        place / f"{prefix}{name}" for name in names for place, prefix in _places(root, sequence)
-    )
-    return next((path for path in paths if path.exists()), None)
+def read_sequence(root: Path, name: str, side: str, geometry_name: GeometryName) -> SharpVideo:
+    """cam1's frames with the events of one `side`: right is the large baseline, left the small."""
+    places = _places(root, name)
 
+    def find(*parts: str) -> Path | None:
+        paths = (place / f"{prefix}{part}" for part in parts for place, prefix in places)
+        return next(filter(Path.exists, paths), None)
 
-def _need(root: Path, sequence: str, *names: str) -> Path:
-    if (path := _find(root, sequence, *names)) is None:
-        raise UserError(f"{root} has no {names[0]} (or {sequence}_{names[1]}) for {sequence}.")
-    return path
+    def need(merged: str, apart: str) -> Path:
+        if (path := find(merged, apart)) is None:
+            raise UserError(f"{root} has no {merged} (or {name}_{apart}) for {name}.")
+        return path
 
-
-def read_sequence(
-    root: Path, name: str, baseline: Baseline, geometry_name: GeometryName
-) -> SharpVideo:
-    """cam1's frames with the events of cam3 (large baseline) or cam0 (small)."""
-    side, need = "right" if baseline == "large" else "left", partial(_need, root, name)
-    calibration = need("calibration/cam_to_cam.yaml", "cam_to_cam.yaml")
-    geometry = DsecGeometry(calibration, geometry_name)
-
+    geometry = DsecGeometry(need("calibration/cam_to_cam.yaml", "cam_to_cam.yaml"), geometry_name)
     stamps = need("images/timestamps.txt", "image_timestamps.txt")
     times = [parse_time(text.strip(), f"{stamps}, line {n}") for n, text in lines_of(stamps)]
-    folder = need("images/left/rectified", "images_rectified_left")
-    numbered = by_number(image_files(folder))
-    frames = pick(numbered, range(len(times)), folder)
-    if len(numbered) > len(times):
-        raise UserError(
-            f"{stamps} has {len(times)} times for {len(numbered)} frames. Is it cut off?"
-        )
+    images = Numbered(need("images/left/rectified", "images_rectified_left"))
+    frames = Lazy(lambda path: _read_frame(geometry, path), images.pick(range(len(times))))
+    if len(images) > len(times):
+        raise UserError(f"{stamps} has {len(times)} times for {len(images)} frames. Is it cut off?")
 
     path = need(f"events/{side}/events.h5", f"events_{side}/events.h5")
     offset = read_array(path, "t_offset").item()
@@ -98,25 +82,17 @@ def read_sequence(
 
     disparity = None
     # The small baseline's disparities are negative, and no table uses them.
-    if baseline == "large" and (maps := _find(root, name, "disparity/image", "disparity_image")):
-        known = by_number(image_files(maps))
-        pick(known, range(0, max(known) + 1, 2), maps)
+    if side == "right" and (folder := find("disparity/image", "disparity_image")):
+        maps = Numbered(folder)
+        maps.pick(range(0, max(maps) + 1, 2))
         # Every second frame has a map; the others take that of the frame before.
-        paths = [known.get(k - k % 2) for k in range(len(times))]
-        disparity = Lazy(partial(_read_disparity, geometry), paths)
-    return SharpVideo(
-        name, Lazy(partial(_read_frame, geometry), frames), times, 1, events, rectify, disparity
-    )
+        paths = [maps.get(k - k % 2) for k in range(len(times))]
+        disparity = Lazy(lambda file: file and geometry.warp_disparity(read_disparity(file)), paths)
+    return SharpVideo(name, frames, times, 1, events, rectify, disparity)
 
 
 def _read_frame(geometry: DsecGeometry, path: Path) -> Image:
     frame = read_image(path)
-    if frame.shape[:2] != geometry.frame_size:
-        raise UserError(
-            f"{path} has the shape {frame.shape[:2]}, its calibration {geometry.frame_size}."
-        )
+    if (size := frame.shape[:2]) != geometry.frame_size:
+        raise UserError(f"{path} has the shape {size}, its calibration {geometry.frame_size}.")
     return geometry.warp_frame(frame)
-
-
-def _read_disparity(geometry: DsecGeometry, path: Path | None) -> Array | None:
-    return None if path is None else geometry.warp_disparity(read_disparity(path))

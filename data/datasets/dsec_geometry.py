@@ -6,7 +6,7 @@ differ by about 5.6 rows, so they must never be mixed.
 """
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -19,8 +19,7 @@ GeometryName = Literal["authors", "dsec"]
 """`authors`: St-EDNet's, which their weights expect; cam3 only. `dsec`: that of `rectify_map`."""
 
 
-def _matrix(camera: dict[str, Any]) -> Array:
-    fx, fy, cx, cy = camera["camera_matrix"]
+def camera_matrix(fx: float, fy: float, cx: float, cy: float) -> Array:
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
 
 
@@ -38,11 +37,9 @@ class DsecGeometry:
             e = {key: np.array(value, np.float64) for key, value in content["extrinsics"].items()}
             self.size = tuple(cameras["camRect0"]["resolution"][::-1])
             self.frame_size = tuple(cameras["camRect1"]["resolution"][::-1])
-            self.k_event, k_frame = _matrix(cameras["camRect0"]), _matrix(cameras["camRect1"])
-            self.k_raw, self.distortion = (
-                _matrix(cameras["cam3"]),
-                cameras["cam3"]["distortion_coeffs"],
-            )
+            given = (cameras[c]["camera_matrix"] for c in ("camRect0", "camRect1", "cam3"))
+            self.k_event, k_frame, self.k_raw = (camera_matrix(*values) for values in given)
+            self.distortion = cameras["cam3"]["distortion_coeffs"]
             self.q = np.array(content["disparity_to_depth"]["cams_12"], np.float64)
             if name == "authors":
                 # Their code has these two rotations in the wrong order, which costs about 0.1 px.
@@ -50,10 +47,8 @@ class DsecGeometry:
             else:
                 self.turn_frame = e["R_rect0"] @ e["T_10"][:3, :3].T @ e["R_rect1"].T
                 self.turn_events = e["R_rect3"]
-            cam1_to_cam3 = e["T_32"] @ e["T_21"]
-            self.to_cam3 = np.column_stack(
-                [cam1_to_cam3[:3, :3] @ e["R_rect1"].T, cam1_to_cam3[:3, 3]]
-            )
+            pose = e["T_32"] @ e["T_21"]  # from cam1 to cam3
+            self.to_cam3 = np.column_stack([pose[:3, :3] @ e["R_rect1"].T, pose[:3, 3]])
             self.homography = self.k_event @ self.turn_frame @ np.linalg.inv(k_frame)
 
     def rectify_points(self, raw: Array) -> Array:
@@ -80,9 +75,7 @@ class DsecGeometry:
         height, width = self.size
         doubled = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ self.homography
         large = cv2.warpPerspective(frame, doubled, (2 * width, 2 * height), flags=cv2.INTER_LINEAR)
-        return cv2.resize(large, (width, height), interpolation=cv2.INTER_AREA).reshape(
-            height, width, -1
-        )
+        return np.atleast_3d(cv2.resize(large, (width, height), interpolation=cv2.INTER_AREA))
 
     def warp_disparity(self, disparity: Array) -> Array:
         """cam1-to-cam2 disparity (NaN where unknown) -> cam1-to-cam3 disparity in the common view.
@@ -91,9 +84,8 @@ class DsecGeometry:
         """
         rows, columns = np.indices(self.size)
         pixels = np.stack([columns, rows, np.ones_like(rows)], axis=-1)
-        u, v = (
-            np.rint(_project(np.linalg.inv(self.homography), pixels)).astype(int).transpose(2, 0, 1)
-        )
+        in_cam1 = _project(np.linalg.inv(self.homography), pixels)
+        u, v = np.rint(in_cam1).astype(int).transpose(2, 0, 1)
         inside = (u >= 0) & (u < disparity.shape[1]) & (v >= 0) & (v < disparity.shape[0])
         d = np.where(inside, disparity[v * inside, u * inside], np.nan)
         lifted = np.stack([u, v, d, np.ones_like(d)], axis=-1) @ self.q.T

@@ -1,8 +1,8 @@
 """GoPro and REBlur as EFNet publishes them: `{train,test}/<sequence>.h5`, raw events or SCER."""
 
-import itertools
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,7 @@ from .common import descend
 from .counts import PUBLISHED_COUNTS
 
 _TITLES = {"gopro": "GoPro", "reblur": "REBlur"}
-_ADVICE = {
-    "gopro": "Download EFNet's GOPRO_rawevents",
-    "reblur": "Download EFNet's REBlur_rawevents",
-}
+_RAW = {"gopro": "GOPRO_rawevents", "reblur": "REBlur_rawevents"}
 _COLUMNS = ("events/ts", "events/xs", "events/ys", "events/ps")
 CUT_ROWS = 2  # at the bottom of REBlur's raw frames
 
@@ -37,16 +34,17 @@ def load(root: Path, split: str, name: str) -> list[Recording]:
     if paths := list_files(folder, [".h5"]):
         return [read_sequence(path, name) for path in paths]
     inner = [f for outer in list_folders(folder) for f in (outer, *list_folders(outer))]
+    advice = f"Download EFNet's {_RAW[name]}"
     if name == "gopro" and any(f.name.lower().startswith("event") for f in inner):
         raise UserError(
             f"{folder} looks like the CMTA authors' GoPro download, with folders of events. How "
             "its files pair with the frames is not published, so it is not read. "
-            f"{_ADVICE[name]}, which the CMTA paper cites; or write a loader (docs/extending.md)."
+            f"{advice}, which the CMTA paper cites; or write a loader (docs/extending.md)."
         )
     if name == "gopro" and inner:
         raise UserError(
             f"{folder} holds folders, not .h5 files; the original GoPro has no events. "
-            f"{_ADVICE[name]}, or make events from GOPRO_Large_all's 240 fps frames with "
+            f"{advice}, or make events from GOPRO_Large_all's 240 fps frames with "
             "`evdeblur simulate`."
         )
     raise UserError(f"{folder} holds no .h5 files. It holds: {contents(folder)}.")
@@ -74,54 +72,50 @@ def read_sequence(path: Path, name: str) -> Recording:
             found = "reblur" if "exposure_start" in first.attrs else "gopro"
         if found != name:
             raise UserError(f"{path} is from {_TITLES[found]}. Set data.name={found}.")
-        times = [exposure_of(file[key]) for key in keys["images"]]
+        times: list[Any] = [exposure_of(file[key]) for key in keys["images"]]
+    images, sharp = keys["images"], keys.get("sharp_images", [])
+    read, grids = partial(read_frame, path), None
+    events: EventSource | None = Hdf5Events(path, _COLUMNS)
     if stored:
-        return _of_scer(path, keys, size, name)
-    if None in times:
-        raise UserError(f"{path}: {keys['images'][times.index(None)]} has no timestamp.")
-    return (_of_gopro if name == "gopro" else _of_reblur)(path, keys, size, times)
-
-
-def _recording(
-    path: Path, keys: dict[str, list[str]], read: Any, kept: slice, **parts: Any
-) -> Recording:
-    sharp = [Lazy(read, [key]) for key in keys.get("sharp_images", [])[kept]]
+        read, events, times = partial(_read_planes, path), None, list(pairwise(range(count + 1)))
+        grids = Lazy(partial(_read_scer, path), [*zip(keys["voxels"], keys["masks"], strict=True)])
+    elif None in times:
+        raise UserError(f"{path}: {images[times.index(None)]} has no timestamp.")
+    elif name == "gopro":
+        images, sharp, times = images[1:-1], sharp[1:-1], _windows([t for t, _ in times], path)
+    elif empty := [key for key, (start, end) in zip(images, times, strict=True) if end <= start]:
+        raise UserError(f"{path}: the exposures of {some(empty)} do not end after they start.")
+    else:
+        size = size[0] - CUT_ROWS, size[1]
+        read, events = partial(_read_cut, path), _Cut(Hdf5Events(path, _COLUMNS), size[0])
     return Recording(
         name=path.stem,
-        names=[key.partition("/")[2] for key in keys["images"][kept]],
-        frames=Lazy(read, keys["images"][kept]),
-        sharp=sharp or None,
-        provenance={"release": "EFNet stored SCER" if "voxels" in keys else "EFNet raw events"},
-        **parts,
+        names=[key.partition("/")[2] for key in images],
+        size=size,
+        frames=Lazy(read, images),
+        exposures=times,
+        events=events,
+        sharp=[Lazy(read, [key]) for key in sharp] or None,
+        grids=grids,
+        grid_encoding="scer",
+        advice=f"Download EFNet's {_RAW[name]}.",
+        provenance={"release": "EFNet stored SCER" if stored else "EFNet raw events"},
     )
 
 
-def _of_gopro(path: Path, keys: dict[str, list[str]], size: Any, times: list[Any]) -> Recording:
+def _windows(stamps: list[Time], path: Path) -> list[tuple[Time, Time]]:
     """As in EFNet, a frame's exposure runs between the midpoints to its neighbours' timestamps.
 
     The first and last frames have no such window, and are left out.
     """
-    if len(times) < 3:
-        raise UserError(f"{path} has {len(times)} frame(s); the first and last cannot be used.")
-    cuts = [_midpoint(a[0], b[0], path) for a, b in itertools.pairwise(times)]
-    exposures, events = list(itertools.pairwise(cuts)), Hdf5Events(path, _COLUMNS)
-    read = partial(read_frame, path)
-    return _recording(path, keys, read, slice(1, -1), size=size, exposures=exposures, events=events)
-
-
-def _midpoint(earlier: Time, later: Time, path: Path) -> Time:
-    if later <= earlier:
-        raise UserError(f"{path}: the frames' timestamps do not increase ({earlier}, {later}).")
-    half, odd = divmod(later - earlier, 2)
-    return earlier + (half if isinstance(odd, int) else (later - earlier) / 2)
-
-
-def _of_reblur(path: Path, keys: dict[str, list[str]], size: Any, times: list[Any]) -> Recording:
-    if empty := [key for key, (a, b) in zip(keys["images"], times, strict=True) if b <= a]:
-        raise UserError(f"{path}: the exposures of {some(empty)} do not end after they start.")
-    size = size[0] - CUT_ROWS, size[1]
-    events, read = _Cut(Hdf5Events(path, _COLUMNS), size[0]), partial(_read_cut, path)
-    return _recording(path, keys, read, slice(None), size=size, exposures=times, events=events)
+    if len(stamps) < 3:
+        raise UserError(f"{path} has {len(stamps)} frame(s); the first and last cannot be used.")
+    cuts = []
+    for earlier, later in pairwise(stamps):
+        if (gap := later - earlier) <= 0:
+            raise UserError(f"{path}: the frames' timestamps do not increase ({earlier}, {later}).")
+        cuts.append(earlier + (gap // 2 if isinstance(gap, int) else gap / 2))
+    return list(pairwise(cuts))
 
 
 def _read_cut(path: Path, key: str) -> Image:
@@ -139,21 +133,6 @@ class _Cut:
 
     def span(self) -> tuple[Time, Time] | None:
         return self.source.span()
-
-
-def _of_scer(path: Path, keys: dict[str, list[str]], size: Any, name: str) -> Recording:
-    return _recording(
-        path,
-        keys,
-        partial(_read_planes, path),
-        slice(None),
-        size=size,
-        exposures=[(k, k + 1) for k in range(len(keys["images"]))],
-        events=None,
-        grids=Lazy(partial(_read_scer, path), [*zip(keys["voxels"], keys["masks"], strict=True)]),
-        grid_encoding="scer",
-        advice=f"{_ADVICE[name]}.",
-    )
 
 
 def _read_planes(path: Path, key: str) -> Image:

@@ -13,11 +13,11 @@ from ..events.arrays import FIELDS, Events, Time
 from ..events.stores import IntervalFiles
 from ..formats.containers import ONLY, describe_arrays
 from ..io.files import contents, partners, subfolder
-from ..io.images import IMAGE_SUFFIXES, Array, image_files
+from ..io.images import IMAGE_SUFFIXES, Array
 from ..io.lazy import Lazy
 from ..recording import Recording, from_files
 from ..settings import Settings
-from .common import by_number, descend, read_arrays, sequence_folders, without_gaps
+from .common import Numbered, descend, read_arrays, sequence_folders
 
 _NUMPY = (".npz", ".npy")
 
@@ -58,29 +58,22 @@ def _folder(sequence: Path, settings: EvrbSettings, setting: str) -> Path:
 
 
 def _sequence(folder: Path, name: str, settings: EvrbSettings) -> Recording:
-    blur = _folder(folder, settings, "blur_folder")
-    frames = without_gaps(by_number(image_files(blur)), blur)
+    frames = Numbered(_folder(folder, settings, "blur_folder")).without_gaps()
     sharp = partners(frames, _folder(folder, settings, "sharp_folder"), IMAGE_SUFFIXES)
-    source = settings.source
-    if source == "auto":
-        source = "voxels" if (folder / settings.voxel_folder).is_dir() else "events"
-    recording = from_files(
-        name,
-        frames,
-        [(k, k + 1) for k in range(len(frames))],
-        None,
-        [[path] for path in sharp],
-        provenance={"events": "stored voxel grids" if source == "voxels" else "raw events"},
-    )
-    if source == "voxels":
+    exposures: list[tuple[Time, Time]] = [(k, k + 1) for k in range(len(frames))]
+    recording = from_files(name, frames, exposures, None, [[path] for path in sharp])
+    has_grids = (folder / settings.voxel_folder).is_dir()
+    if settings.source == "voxels" or (settings.source == "auto" and has_grids):
         paths = partners(frames, _folder(folder, settings, "voxel_folder"), _NUMPY)
-        return replace(recording, grids=Lazy(partial(_read_grid, settings), paths))
+        grids = Lazy(partial(_read_grid, settings), paths)
+        return replace(recording, grids=grids, provenance={"events": "stored voxel grids"})
     paths = partners(frames, _folder(folder, settings, "event_folder"), _NUMPY)
     read = partial(_read_events, settings)
     period = _period([read(path).span() for path in paths[:3]])
     starts = [k * period for k in range(len(paths))]
     exposures = [(start, start + 1) for start in starts]
-    return replace(recording, events=IntervalFiles(paths, read, starts), exposures=exposures)
+    events, provenance = IntervalFiles(paths, read, starts), {"events": "raw events"}
+    return replace(recording, events=events, exposures=exposures, provenance=provenance)
 
 
 def _period(spans: list[tuple[Time, Time] | None]) -> float:

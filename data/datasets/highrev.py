@@ -13,14 +13,7 @@ from ..formats.containers import describe_arrays
 from ..io.files import child, list_files, partners, some, subfolder
 from ..io.images import IMAGE_SUFFIXES, image_files
 from ..recording import Recording, from_files
-from .common import (
-    by_number,
-    descend,
-    pick,
-    read_arrays,
-    sequence_folders,
-    without_gaps,
-)
+from .common import Numbered, descend, pick, read_arrays, sequence_folders
 
 REACH = 5  # a blur is the mean of sharp frames c - 5 to c + 5
 
@@ -56,20 +49,19 @@ def read_events(path: Path) -> Events:
 
 def _refid(folder: Path) -> Recording:
     blur, gt, event = (subfolder(folder, name) for name in ("blur", "gt", "event"))
-    blurry = by_number(image_files(blur))
+    blurry, intervals = Numbered(blur), Numbered(event, ".npz")
     centres = sorted(blurry)
     gaps = [b - a for a, b in itertools.pairwise(centres)] or [12]
     stride = 14 if all(gap % 14 == 0 for gap in gaps) else 12
     if any(gap % stride for gap in gaps):
         raise UserError(f"{blur}: frame numbers should step by 12 or 14, but are {some(centres)}.")
-    intervals = by_number(list_files(event, [".npz"]))
-    pick(intervals, [k for c in centres for k in range(c - REACH, c + REACH)], event)
+    intervals.pick([k for c in centres for k in range(c - REACH, c + REACH)])
     return from_files(
         folder.name,
-        without_gaps(blurry, blur, stride),
+        blurry.without_gaps(stride),
         [(c - REACH, c + REACH) for c in centres],
         IntervalFiles([intervals.get(k) for k in range(centres[-1] + REACH)], read_events),
-        [[path] for path in pick(by_number(image_files(gt)), centres, gt)],
+        [[path] for path in Numbered(gt).pick(centres)],
         provenance={"release": f"REFID 11+{stride - 11}"},
     )
 

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from ..io.images import Array, Image, quantise, to_rgb
+from ..io.images import Image, quantise, to_rgb
 from ..recording import Recording
 from .catalog import DataSettings, Split
 from .common import gapless
@@ -16,26 +16,21 @@ from .common import gapless
 MOST_PIXELS = 60_000_000  # that are read of a split; a larger one is sampled evenly
 MOST_FRAMES = 512
 
-T = TypeVar("T")
 
-
-def sampled(items: Sequence[T], size: Sequence[int]) -> list[T]:
-    """All frames, if they are few for their size; or else the first, the last and some between."""
-    count = min(max(MOST_PIXELS // (size[0] * size[1]), 8), MOST_FRAMES, len(items))
-    return [items[k] for k in np.linspace(0, len(items) - 1, count).round().astype(int)]
-
-
-def _places(recordings: Sequence[Recording]) -> list[tuple[int, int]]:
-    return [(r, k) for r, recording in enumerate(recordings) for k in range(len(recording))]
+def _affordable(recordings: Sequence[Recording]) -> int:
+    """How many of their frames may be read."""
+    height, width = recordings[0].size
+    return min(max(MOST_PIXELS // (height * width), 8), MOST_FRAMES)
 
 
 def _read(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, int]]:
-    """The sample, with the middle frame of each sequence."""
-    chosen = set(sampled(_places(recordings), recordings[0].size))
+    """All frames; or the first, the last and some between, with the middle of each sequence."""
+    places = [(r, k) for r, recording in enumerate(recordings) for k in range(len(recording))]
+    spread = np.linspace(0, len(places) - 1, min(_affordable(recordings), len(places)))
+    chosen = {places[k] for k in spread.round().astype(int)}
     chosen |= {(r, len(recording) // 2) for r, recording in enumerate(recordings[:MOST_FRAMES])}
     bar = tqdm(sorted(chosen), "Fingerprinting", unit="frame", leave=False, delay=2, disable=None)
-    for r, k in bar:
-        yield recordings[r], k
+    return ((recordings[r], k) for r, k in bar)
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -73,8 +68,7 @@ def fingerprint(recordings: Sequence[Recording], settings: DataSettings, split: 
 
 
 def _content(recordings: Sequence[Recording]) -> Iterator[object]:
-    places = _places(recordings)
-    partly = len(sampled(places, recordings[0].size)) < len(places)
+    partly = _affordable(recordings) < sum(map(len, recordings))
     for r in recordings:
         made = [r.provenance.get(key) for key in ("corrections", "degrade")]
         yield from (len(r), tuple(r.size), made, r.homography, r.rectify)
@@ -83,16 +77,13 @@ def _content(recordings: Sequence[Recording]) -> Iterator[object]:
             yield [path.stat().st_size for path in _files(r)]
     for r, k in _read(recordings):
         yield from (r.frame(k), *(r.truth(k) if r.sharp else ()), r.true_disparity(k))
-        yield from _events(r, k)
-
-
-def _events(recording: Recording, index: int) -> list[Array]:
-    if recording.events is None:
-        return [recording.grids[index]] if recording.grids else []
-    start, end = recording.exposures[index]
-    events = recording.events.between(start, end)
-    times = ((events.t - start) / (end - start or 1)).astype(np.float32)
-    return [times, events.x, events.y, events.p]
+        if r.events is not None:
+            start, end = r.exposures[k]
+            events = r.events.between(start, end)
+            times = ((events.t - start) / (end - start or 1)).astype(np.float32)
+            yield from (times, events.x, events.y, events.p)
+        elif r.grids:
+            yield r.grids[k]
 
 
 def _files(recording: Recording) -> list[Path]:
@@ -112,17 +103,14 @@ def fingerprint_v1(recordings: Sequence[Recording], settings: DataSettings) -> s
         scenes = settings.simulated.model_dump_json(exclude_defaults=True)
         described = f"{scenes} {recordings[0].name} {len(recordings)}"
         return hashlib.sha256(f"{described} {recordings[0].provenance}".encode()).hexdigest()[:16]
-    digest = hashlib.sha256()
-    for r in recordings:
-        events = None if r.events is None else len(r.exposure_events(0))
-        # A lone recording is named after its folder, which may be renamed.
-        name = r.name if len(recordings) > 1 else ""
-        digest.update(
-            repr((name, list(r.names), r.size, sorted(r.provenance.items()), events)).encode()
-        )
-        for image in [r.frame(0), *(r.truth(0) if r.sharp else [])]:
-            digest.update(image.tobytes())
-    return digest.hexdigest()[:16]
+    return digest(part for r in recordings for part in _first_frame(r, len(recordings) == 1))
+
+
+def _first_frame(r: Recording, alone: bool) -> list[object]:
+    events = None if r.events is None else len(r.exposure_events(0))
+    name = "" if alone else r.name  # a lone recording is named after a folder, which may be renamed
+    facts = name, list(r.names), r.size, sorted(r.provenance.items()), events
+    return [facts, r.frame(0), *(r.truth(0) if r.sharp else ())]
 
 
 def describe_dataset(

@@ -14,6 +14,7 @@ from ..io.images import Array, Image
 from ..io.lazy import Lazy
 from ..io.yaml_files import read_yaml
 from .common import SharpVideo
+from .dsec_geometry import camera_matrix
 
 # The paper does not name its test flight. Only the second is long enough for its 442 pairs.
 SPLITS = {"train": [f"indoor_flying{k}" for k in (1, 3, 4)], "test": ["indoor_flying2"]}
@@ -23,10 +24,8 @@ DEPTH_GAP = 0.05  # seconds: a depth map further than one of its periods from a 
 def _find(root: Path, name: str) -> Path | None:
     """A file in `root`, or up to two folders below it."""
     places = [root, *(p for folder in list_folders(root) for p in (folder, *list_folders(folder)))]
-    return next(
-        (p for place in places for p in list_files(place, [Path(name).suffix]) if p.name == name),
-        None,
-    )
+    files = (file for place in places for file in list_files(place, [Path(name).suffix]))
+    return next((file for file in files if file.name == name), None)
 
 
 def _calibration_file(root: Path, name: str) -> Path:
@@ -63,9 +62,8 @@ class MvsecGeometry:
         content = read_yaml(path)
         with reading(path, "MVSEC's camchain"):
             left = content["cam0"]
-            fx, fy, cx, cy = left["intrinsics"]
             self.frame_maps = cv2.fisheye.initUndistortRectifyMap(
-                np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64),
+                camera_matrix(*left["intrinsics"]),
                 np.array(left["distortion_coeffs"], np.float64),
                 np.array(left["rectification_matrix"], np.float64),
                 np.array(left["projection_matrix"], np.float64)[:, :3].copy(),
@@ -85,28 +83,13 @@ class MvsecGeometry:
 def read_sequence(root: Path, name: str) -> SharpVideo:
     data, geometry = _find(root, f"{name}_data.hdf5"), MvsecGeometry(root)
     assert data is not None
-    times = read_array(data, "davis/left/image_raw_ts")
-    disparity = None
+    times, disparity = read_array(data, "davis/left/image_raw_ts"), None
     if truth := _find(root, f"{name}_gt.hdf5"):
         gaps = np.abs(read_array(truth, "davis/left/depth_image_rect_ts") - times[:, None])
         nearest = [int(row.argmin()) if row.min() <= DEPTH_GAP else None for row in gaps]
-        disparity = Lazy(partial(_read_disparity, truth, geometry), nearest)
-    return SharpVideo(
-        name=name,
-        frames=Lazy(partial(_read_frame, data, geometry), range(len(times))),
-        times=times.tolist(),
-        microseconds=1_000_000,
-        events=Hdf5Events(data, ("davis/right/events",), (2, 0, 1, 3)),
-        rectify=event_map(root),
-        disparity=disparity,
-    )
-
-
-def _read_frame(path: Path, geometry: MvsecGeometry, index: int) -> Image:
-    return geometry.warp_frame(read_array(path, "davis/left/image_raw", index))
-
-
-def _read_disparity(path: Path, geometry: MvsecGeometry, index: int | None) -> Array | None:
-    if index is None:
-        return None
-    return geometry.disparity(read_array(path, "davis/left/depth_image_rect", index))
+        depth = partial(read_array, truth, "davis/left/depth_image_rect")
+        disparity = Lazy(lambda k: None if k is None else geometry.disparity(depth(k)), nearest)
+    raw = partial(read_array, data, "davis/left/image_raw")
+    frames = Lazy(lambda k: geometry.warp_frame(raw(k)), range(len(times)))
+    events = Hdf5Events(data, ("davis/right/events",), (2, 0, 1, 3))
+    return SharpVideo(name, frames, times.tolist(), 1_000_000, events, event_map(root), disparity)

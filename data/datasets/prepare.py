@@ -21,21 +21,12 @@ from ..events.arrays import Events
 from ..formats.plain import read_metadata
 from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
 from ..io.files import entries, refuse_overlap, some, write_whole
-from ..io.images import (
-    Array,
-    Image,
-    image_files,
-    quantise,
-    read_image,
-    to_float,
-    to_grey,
-    write_image,
-)
+from ..io.images import Array, Image, quantise, read_image, to_float, to_grey, write_image
 from ..io.locks import locked
 from ..io.outputs import Output
-from ..simulation.blur import interpolate, mean_frame
+from ..simulation.blur import blur_of, mean_frame
 from . import dsec, mvsec, prepared
-from .common import SharpVideo, by_number, without_gaps
+from .common import Numbered, SharpVideo
 from .dsec_geometry import GeometryName
 
 BETWEEN = 7  # frames put between two real ones
@@ -111,10 +102,8 @@ class Preparation:
         refuse_overlap(self.output, self.download)
         if self.dataset == "mvsec":
             return mvsec.find_sequences(self.download), partial(mvsec.read_sequence, self.download)
-        baseline: dsec.Baseline = "large" if self.dataset == "dsec" else "small"
-        read = partial(
-            dsec.read_sequence, self.download, baseline=baseline, geometry_name=self._geometry()
-        )
+        side = "right" if self.dataset == "dsec" else "left"
+        read = partial(dsec.read_sequence, self.download, side=side, geometry_name=self._geometry())
         return dsec.find_sequences(self.download), read
 
     def _has_made(self, folder: Path) -> bool:
@@ -133,13 +122,11 @@ class Preparation:
                     "--overwrite."
                 ) from error
             earlier = {}
-        sequences = {
-            n: s for n, s in earlier.items() if self._has_made(self.output / s / n)
-        } | sequences
+        kept = {n: split for n, split in earlier.items() if self._has_made(self.output / split / n)}
         manifest = {
             "format_version": prepared.FORMAT_VERSION,
             "provenance": self.provenance(),
-            "sequences": dict(sorted(sequences.items())),
+            "sequences": dict(sorted((kept | sequences).items())),
         }
         return json.dumps(manifest, indent=2) + "\n"
 
@@ -154,43 +141,31 @@ class Preparation:
             given = _given_frames(self.interpolated / video.name, len(video.frames))
         writer = PlainWriter(folder, self.provenance(), stereo=True)
         writer.rectify = video.rectify
-        with (
-            ThreadPoolExecutor(self.workers) as pool,
-            tqdm(desc=label, total=len(starts), unit="blur") as bar,
-        ):
-            for k in range(0, len(starts), self.workers):  # a few at a time, to bound the memory
-                for sample in pool.map(
-                    partial(_sample, video, given), starts[k : k + self.workers]
-                ):
-                    writer.add_frame(sample.blurry, sample.exposure, sample.sharp, sample.disparity)
-                    writer.add_events(sample.events)
-                    bar.update()
+        with ThreadPoolExecutor(self.workers) as pool:
+            # A few at a time, to bound the memory
+            groups = (starts[k : k + self.workers] for k in range(0, len(starts), self.workers))
+            blurs = (b for group in groups for b in pool.map(partial(_blur, video, given), group))
+            for frame, events in tqdm(blurs, label, len(starts), unit="blur"):
+                writer.add_frame(*frame)
+                writer.add_events(events)
         writer.finish()
 
 
-@dataclass(frozen=True)
-class _Sample:
-    blurry: Image
-    exposure: tuple[int, int]  # microseconds
-    sharp: list[Image]
-    disparity: Array | None
-    events: Events
-
-
-def _sample(video: SharpVideo, given: Sequence[Path] | None, first: int) -> _Sample:
+def _blur(video: SharpVideo, given: Sequence[Path] | None, first: int) -> tuple[Any, Events]:
+    """The arguments of `add_frame`, and the events. Times are in microseconds."""
     last = first + INTERVALS
     sharp = list(video.frames[first : last + 1])
-    frames = [sharp[-1]]
-    for k in range(INTERVALS):
-        if given is None:
-            frames += [sharp[k], *interpolate(sharp[k], sharp[k + 1], BETWEEN)]
-        else:
-            place = (first + k) * (BETWEEN + 1)
-            frames += [sharp[k], *_read_given(given[place : place + BETWEEN + 1], sharp[k])]
+    if given is None:
+        blurry = blur_of(sharp, BETWEEN)
+    else:
+        frames = list(sharp)
+        for k, real in enumerate(sharp[:-1], first):
+            frames += _read_given(given[k * (BETWEEN + 1) : (k + 1) * (BETWEEN + 1)], real)
+        blurry = mean_frame(frames)
 
     start, end = video.times[first], video.times[last]
     events = video.events.between(start, end)
-    if last + INTERVALS < len(video.frames):  # the next sample stores the events at `end`
+    if last + INTERVALS < len(video.frames):  # the next blur stores the events at `end`
         events = events[events.t < end]
     height, width = video.rectify.shape[:2]
     if ((events.x < 0) | (events.x >= width) | (events.y < 0) | (events.y >= height)).any():
@@ -202,21 +177,13 @@ def _sample(video: SharpVideo, given: Sequence[Path] | None, first: int) -> _Sam
         scaled = times * video.microseconds
         return scaled if scaled.dtype.kind == "i" else np.rint(scaled).astype(np.int64)
 
-    begin, finish = microseconds(np.array([start, end])).tolist()
-    return _Sample(
-        blurry=mean_frame(frames),
-        exposure=(begin, finish),
-        sharp=sharp,
-        disparity=None if video.disparity is None else video.disparity[first + INTERVALS // 2],
-        events=replace(events, t=microseconds(events.t)),
-    )
+    exposure = microseconds(np.array([start, end])).tolist()
+    disparity = None if video.disparity is None else video.disparity[first + INTERVALS // 2]
+    return (blurry, exposure, sharp, disparity), replace(events, t=microseconds(events.t))
 
 
 def _given_frames(folder: Path, real: int) -> list[Path]:
-    paths, needed = (
-        without_gaps(by_number(image_files(folder)), folder),
-        (real - 1) * (BETWEEN + 1) + 1,
-    )
+    paths, needed = Numbered(folder).without_gaps(), (real - 1) * (BETWEEN + 1) + 1
     if not needed <= len(paths) <= needed + BETWEEN:  # some tools repeat the last frame
         raise UserError(
             f"{folder} has {len(paths)} frames; 8x interpolation of {real} gives {needed}."
@@ -226,18 +193,13 @@ def _given_frames(folder: Path, real: int) -> list[Path]:
 
 def _read_given(paths: Sequence[Path], real: Image) -> list[Image]:
     """The frames after `paths[0]`, which must show the real frame."""
-    frames = []
+    frames, advice = [], "Interpolate the frames of --export-frames."
     for path in paths:
         image = read_image(path)
         if image.shape[:2] != real.shape[:2]:
-            raise UserError(
-                f"{path} is not of the rectified size. Interpolate the frames of --export-frames."
-            )
+            raise UserError(f"{path} is not of the rectified size. {advice}")
         image = to_grey(image)[..., None] if real.shape[2] == 1 else to_float(image)
         frames.append(quantise(np.broadcast_to(image, real.shape), real.dtype))
     if np.abs(to_float(frames[0]) - to_float(real)).mean() > 0.01:
-        raise UserError(
-            f"{paths[0]} is not the real frame in its place. Interpolate the frames of "
-            "--export-frames."
-        )
+        raise UserError(f"{paths[0]} is not the real frame in its place. {advice}")
     return frames[1:]

@@ -1,4 +1,4 @@
-"""A stereo benchmark that `evdeblur prepare` wrote: plain recordings under train/ and test/."""
+"""DSEC, MVSEC and StEIC: as `evdeblur prepare` wrote them, or in the St-EDNet authors' layout."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,8 @@ from ..formats.opener import open_recording
 from ..formats.plain import read_metadata
 from ..io.files import contents, some
 from ..recording import Recording
+from .authors import LISTS, AuthorsSettings
+from .authors import load as load_authors
 
 FORMAT_VERSION = 1
 MANIFEST = "prepared.json"  # written first; it lists every sequence that the benchmark must have
@@ -18,13 +20,24 @@ def read_manifest(root: Path) -> dict[str, Any]:
     with reading(root / MANIFEST, "the list of prepared sequences"):
         manifest = json.loads((root / MANIFEST).read_text(encoding="utf-8"))
         refuse_newer(manifest, FORMAT_VERSION, root)
-        return {
-            "provenance": dict(manifest["provenance"]),
-            "sequences": dict(manifest["sequences"]),
-        }
+        return {key: dict(manifest[key]) for key in ("provenance", "sequences")}
 
 
-def load(root: Path, split: str, dataset: str) -> list[Recording]:
+def load(root: Path, split: str, name: str, authors: AuthorsSettings) -> list[Recording]:
+    if split == "val":
+        return []
+    if name != "dsec-small" and any((root / listing).is_file() for listing in LISTS.values()):
+        return load_authors(root, split, name, authors)
+    if name == "steic":
+        raise UserError(
+            f"{root} has no train.txt or eval.txt; it holds: {contents(root)}. StEIC is not "
+            "published yet, and is expected in the authors' layout (see docs/datasets.md)."
+        )
+    return load_own(root, split, name)
+
+
+def load_own(root: Path, split: str, dataset: str) -> list[Recording]:
+    """Plain recordings under train/ and test/."""
     command = f"evdeblur prepare {dataset} DOWNLOAD -o datasets/{dataset}"
     if not (root / MANIFEST).exists():
         raise UserError(

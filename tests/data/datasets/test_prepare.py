@@ -133,7 +133,7 @@ def test_prepare_gives_back_the_scene_and_trains(dataset, layout, tmp_path, cli)
     cli("prepare", dataset, root)
     assert snapshot(root) == before
 
-    (recording,) = prepared.load(tmp_path / "datasets" / dataset, "test", dataset)
+    (recording,) = prepared.load_own(tmp_path / "datasets" / dataset, "test", dataset)
     assert list(recording.exposures) == [(times[0], times[6]), (times[6], times[12])]
     assert (np.array(recording.truth(1, 7)) == fine[48:97:8]).all()
     assert psnr(recording.frame(1), np.mean(fine[48:97], axis=0)) > 38
@@ -203,6 +203,6 @@ def test_frames_from_an_outside_interpolator(tmp_path, cli, refused):
         save_image(tmp_path / "backwards/indoor_flying2" / f"{len(fine) - k}.png", frame)
     assert "is not the real frame" in refused(*command, "backwards")
     assert "not the whole benchmark" in cli(*command, "rife")
-    (recording,) = prepared.load(tmp_path / "out", "test", "mvsec")
+    (recording,) = prepared.load_own(tmp_path / "out", "test", "mvsec")
     assert (recording.frame(0) == np.rint(np.mean(fine[:49], axis=0))).all()
     assert recording.provenance["interpolator"] == "rife"
