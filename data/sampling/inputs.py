@@ -73,16 +73,13 @@ class Inputs:
         if len(order) == 1:  # which needs no copy
             grid = torch.from_numpy(self.events(order[0], window, flips))
             return {"frames": frames[order[0]][None], "events": grid[None]}
-        grids = np.empty(
-            (len(order), self._encoder.encoding.channels, *flips.size(window.size)), "f4"
-        )
+        shape = self._encoder.encoding.channels, *flips.size(window.size)
+        grids = np.empty((len(order), *shape), np.float32)
         for k, index in enumerate(order):  # one at a time, while it is in the CPU's cache
             repeated = k and index == order[k - 1]
             grids[k] = grids[k - 1] if repeated else self.events(index, window, flips)
-        return {
-            "frames": torch.stack([frames[i] for i in order]),
-            "events": torch.from_numpy(grids),
-        }
+        stacked = torch.stack([frames[i] for i in order])
+        return {"frames": stacked, "events": torch.from_numpy(grids)}
 
     def truth(self, index: int, count: int, window: Window, flips: Flips) -> Tensor:
         """(`count` or 1, 3, h, w)."""

@@ -39,11 +39,16 @@ class SampleOrder:
     def step(self, step: int) -> list[ClipKey]:
         """The global batch of a step, counted from 0."""
         length = self.clip_lengths[step % len(self.clip_lengths)]
-        places = (divmod(k, self.size) for k in range(step * self.batch, (step + 1) * self.batch))
-        return [
-            ClipKey(self.seed, epoch, int(_shuffle(self.seed, epoch, self.size)[place]), length)
-            for epoch, place in places
-        ]
+        samples = range(step * self.batch, (step + 1) * self.batch)
+        return [ClipKey(self.seed, *self._draw(sample), length) for sample in samples]
+
+    def _draw(self, sample: int) -> tuple[int, int]:
+        """Its epoch, and the number of its frame."""
+        return sample // self.size, self._shuffled(sample, self.size)
+
+    def _shuffled(self, turn: int, size: int) -> int:
+        epoch, place = divmod(turn, size)
+        return int(_shuffle(self.seed, epoch, size)[place])
 
     def spent(self, step: int) -> list[int]:
         """The numbers of the frames that leave the pool with this step."""
@@ -65,14 +70,11 @@ class PoolOrder(SampleOrder):
     pool: Pool
     frames: int  # of each scene
 
-    def step(self, step: int) -> list[ClipKey]:
-        length, keys = self.clip_lengths[step % len(self.clip_lengths)], []
-        for k in range(step * self.batch, (step + 1) * self.batch):
-            rng = np.random.default_rng([self.seed, k, 2**32])
-            scene = self._scene(self._oldest(k) + int(rng.integers(self.pool.scenes)))
-            # With k as its epoch, each draw has a crop and flips of its own.
-            keys.append(ClipKey(self.seed, k, scene[rng.integers(self.frames)], length))
-        return keys
+    def _draw(self, sample: int) -> tuple[int, int]:
+        """Each draw is an epoch of its own, so that it has its own crop and flips."""
+        rng = np.random.default_rng([self.seed, sample, 2**32])
+        scene = self._scene(self._oldest(sample) + int(rng.integers(self.pool.scenes)))
+        return sample, scene[rng.integers(self.frames)]
 
     def spent(self, step: int) -> list[int]:
         first, last = (self._oldest(s * self.batch) for s in (step, step + 1))
@@ -84,6 +86,5 @@ class PoolOrder(SampleOrder):
 
     def _scene(self, turn: int) -> range:
         """The numbers of its frames."""
-        epoch, place = divmod(turn, scenes := self.size // self.frames)
-        first = int(_shuffle(self.seed, epoch, scenes)[place]) * self.frames
+        first = self._shuffled(turn, self.size // self.frames) * self.frames
         return range(first, first + self.frames)

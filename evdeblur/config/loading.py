@@ -92,15 +92,12 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _still_meant(section: str, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    if section in PARTS and new.get("name") not in (
-        None,
-        old.get("name", next(iter(PARTS[section]))),
-    ):
-        return {}
-    if section == "data" and new.get("name") not in (None, old.get("name")):
-        own = is_own(str(old.get("name")))
-        return {k: v for k, v in old.items() if not own or k in DataSettings.model_fields}
-    return old
+    default = next(iter(PARTS.get(section, ())), None)
+    if new.get("name") in (None, old.get("name", default)):
+        return old
+    if section == "data" and is_own(str(old.get("name"))):  # its loader's arguments go
+        return {key: value for key, value in old.items() if key in DataSettings.model_fields}
+    return {} if section in PARTS else old
 
 
 def listed(overrides: Iterable[str]) -> list[str]:
@@ -116,9 +113,8 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
             raise UserError(
                 f"{override!r} is not an override. Write key=value, like train.lr=1e-4."
             )
-        value = (
-            text if key in _TEXT_KEYS and text != "null" else parse_yaml(text, override, _LABELS)
-        )
+        as_typed = key in _TEXT_KEYS and text != "null"
+        value = text if as_typed else parse_yaml(text, override, _LABELS)
         *sections, last = key.split(".")
         section = values
         for name in sections:
