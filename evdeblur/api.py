@@ -12,21 +12,21 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from .calibration.verdicts import check_fit
+from .calibration.verdicts import check_fit, for_the_rig
 from .config.idle import refuse_idle_in_training
 from .config.loading import listed, load_config
 from .data.datasets.catalog import SPLITS, Split, load_split
 from .data.errors import UserError
 from .data.events.encodings import Encoding
 from .data.formats.opener import open_recording
+from .data.recording import Recording
 from .data.sampling.clips import Augmentation, Clips, RandomClips
 from .data.sampling.inputs import Inputs
 from .data.settings import checked
 from .evaluation.images import as_arrays, pairs_of
 from .evaluation.scorer import CPU, Scorer
 from .evaluation.settings import TestSettings
-from .inference.deblurring import calibrate, deblur
-from .inference.frames_at import frames_at
+from .inference.deblurring import deblur, frames_at
 from .inference.live import Deblurrer
 from .models.building import Traits, create_model
 from .models.checkpoints import Trust, encoding_of, open_weights
@@ -56,6 +56,14 @@ def load_model(
     return open_weights(checkpoint, config).model(trust)
 
 
+def calibrate(recording: Any, **options: Any) -> Recording:
+    """The recording under the corrections that `evdeblur calibrate` would write.
+
+    It takes what `open_recording` takes. `applied.calibration` of the result holds them.
+    """
+    return for_the_rig(open_recording(recording, **options), lambda _: None).recording
+
+
 def dataset(
     config: str | Path, split: Split = "train", overrides: Iterable[str] = ()
 ) -> Dataset[dict[str, Tensor]]:
@@ -77,9 +85,8 @@ def dataset(
         check_fit(list(clips.recordings), data, traits.stereo, warnings.warn)
         use_cache(clips, data, warnings.warn)
     else:
-        check_fit(
-            found := load_split(data, split, required=True), data, traits.stereo, warnings.warn
-        )
+        found = load_split(data, split, required=True)
+        check_fit(found, data, traits.stereo, warnings.warn)
         found, encoding = data.degrade.for_test(found), Encoding(**settings.events)
         clips = Clips(found, encoding, None, Augmentation(), traits.output_frames)
     return RandomClips(clips, traits.clip_length)

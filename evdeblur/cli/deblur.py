@@ -68,11 +68,11 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     from evdeblur.data.errors import UserError
     from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.formats.time_table import read_times
-    from evdeblur.inference.deblurring import kept_notice
     from evdeblur.inference.film import frame_rate
+    from evdeblur.inference.job import Job, Request
+    from evdeblur.inference.judging import kept_notice
     from evdeblur.inference.output import OutputFolder, refuse_writing_into
-    from evdeblur.inference.request import Request
-    from evdeblur.inference.slow_motion import SlowMotion, notices_of
+    from evdeblur.inference.slow_motion import SlowMotion
 
     request = Request(**{field.name: getattr(options, field.name) for field in fields(Request)})
     refuse_writing_into(folder, source, [options.frames, options.events])
@@ -83,7 +83,7 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         notices.append(notice)
         print(notice)
 
-    job = request.prepare(open_recording(source, **camera_options(options)), say, progress=True)
+    job = Job(request, open_recording(source, **camera_options(options)), say)
     recording, traits = job.recording, job.method.traits
     if options.sequence and traits.output_frames == 1:
         raise UserError(f"{job.name} gives no --sequence; stednet-small does.")
@@ -123,5 +123,5 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         print(f"Slow motion: {len(slow.times)} frame(s) in {folder / 'slow'}")
         if slow.left_out:
             print(f"Another {slow.stereo_notice}.")
-        for notice in notices_of(output.noted):
+        for notice in slow.notices():
             print(f"{notice}. times.csv names them.")

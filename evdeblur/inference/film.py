@@ -1,6 +1,7 @@
 """before-after.mp4, in VP9: OpenCV's wheels can write that, and browsers and notebooks play it."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -23,45 +24,33 @@ def frame_rate(recording: Recording) -> float:
     return 1000 ** math.ceil(math.log(period, 1000) - 1e-9) / period
 
 
-class Film:
-    """It takes its name only once it has been read back whole."""
-
-    def __init__(self, path: Path, fps: float) -> None:
-        self.path, self.fps, self.count = path, fps, 0
-        self.partial = path.with_name(f".partial-{path.name}").absolute()
-        self.writer: cv2.VideoWriter | None = None
-
-    def add(self, *panels: Image) -> None:
-        row = np.hstack([quantise(to_rgb(panel)) for panel in panels])
-        even = np.pad(row, ((0, len(row) % 2), (0, 0), (0, 0)), "edge")
-        if self.writer is None:
-            size = even.shape[1], even.shape[0]
-            self.writer = cv2.VideoWriter(
-                str(self.partial), cv2.VideoWriter.fourcc(*"vp09"), self.fps, size
-            )
-            if not self.writer.isOpened():
-                raise UserError(
-                    f"OpenCV cannot write {self.path} in VP9 at {size[0]}x{size[1]}. Leave out "
-                    "--video."
-                )
-        self.writer.write(np.ascontiguousarray(even[..., ::-1]))
-        self.count += 1
-
-    def finish(self) -> None:
-        assert self.writer is not None
-        self.writer.release()
-        video, count = cv2.VideoCapture(str(self.partial)), 0  # OpenCV reports no failed write
-        while video.grab():
-            count += 1
-        video.release()
-        if count != self.count:
+def write_film(
+    path: Path, fps: float, size: tuple[int, int], pairs: Iterable[tuple[Image, Image]]
+) -> None:
+    """Each pair of `size` side by side. The file takes its name once it has been read back."""
+    partial = path.with_name(f".partial-{path.name}").absolute()
+    width, height = 2 * size[1], size[0] + size[0] % 2
+    writer = cv2.VideoWriter(str(partial), cv2.VideoWriter.fourcc(*"vp09"), fps, (width, height))
+    try:
+        if not writer.isOpened():
             raise UserError(
-                f"Cannot write {self.path}: {count} of {self.count} frames arrived. Is the disk "
-                "full?"
+                f"OpenCV cannot write {path} in VP9 at {width}x{height}. Leave out --video."
             )
-        self.partial.replace(self.path)
-
-    def close(self) -> None:
-        if self.writer is not None:
-            self.writer.release()
-        self.partial.unlink(missing_ok=True)
+        count = 0
+        for pair in pairs:
+            row = np.hstack([quantise(to_rgb(image)) for image in pair])
+            even = np.pad(row, ((0, height - len(row)), (0, 0), (0, 0)), "edge")
+            writer.write(np.ascontiguousarray(even[..., ::-1]))
+            count += 1
+        writer.release()
+        video = cv2.VideoCapture(str(partial))  # OpenCV reports no failed write
+        arrived = sum(iter(video.grab, False))
+        video.release()
+        if arrived != count:
+            raise UserError(
+                f"Cannot write {path}: {arrived} of {count} frames arrived. Is the disk full?"
+            )
+        partial.replace(path)
+    finally:
+        writer.release()
+        partial.unlink(missing_ok=True)

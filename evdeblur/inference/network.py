@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -132,27 +132,29 @@ class Network:
         given = load(clip[len(clip) // 2], recording.whole, Flips())[:2] if core is None else []
         return Prediction(index, out["frames"], disparity, self._seconds, *given)
 
+    def load(self, inputs: Inputs, index: int, window: Window, flips: Flips) -> list[Tensor]:
+        return self._moved(self._read(inputs, index, window, flips))
+
+    def _read(self, inputs: Inputs, index: int, window: Window, flips: Flips) -> Pair:
+        frame, grid = inputs.frame(index, window, flips), inputs.events(index, window, flips)
+        return pinned(frame, self.device), pinned(torch.from_numpy(grid), self.device)
+
+    def _moved(self, pair: Pair) -> list[Tensor]:
+        return [*pair, *(x[None].to(self.device, non_blocking=True) for x in pair)]
+
     def _loaders(
         self, recording: Recording, clips: list[list[int]], ahead: bool
     ) -> Iterator[Loader]:
         """One for each clip. A frame's files are read once, however many clips or tiles hold it."""
         inputs = Inputs(recording, self.encoding, 1 if ahead else self.traits.clip_length)
-
-        def read(index: int, window: Window = recording.whole, flips: Flips = NO_FLIPS) -> Pair:
-            frame, grid = inputs.frame(index, window, flips), inputs.events(index, window, flips)
-            return pinned(frame, self.device), pinned(torch.from_numpy(grid), self.device)
-
-        def moved(pair: Pair) -> list[Tensor]:
-            return [*pair, *(x[None].to(self.device, non_blocking=True) for x in pair)]
-
         if not ahead:
-            cached = lru_cache(self.traits.clip_length)(lambda *view: moved(read(*view)))
-            yield from [cached] * len(clips)
+            yield from [lru_cache(self.traits.clip_length)(partial(self.load, inputs))] * len(clips)
             return
+        read = partial(self._read, inputs, window=recording.whole, flips=NO_FLIPS)
         coming = overlapped(read, dict.fromkeys(index for clip in clips for index in clip))
         held: dict[int, list[Tensor]] = {}
         for clip in clips:
-            held = {k: held.get(k) or moved(next(coming)) for k in dict.fromkeys(clip)}
+            held = {k: held.get(k) or self._moved(next(coming)) for k in dict.fromkeys(clip)}
             yield lambda index, *_: held[index]  # noqa: B023
 
     def _afresh(self, _clip: Sequence[int], frames: list[Tensor], grids: list[Tensor]) -> Outputs:

@@ -1,11 +1,9 @@
 """The folder that `evdeblur deblur` writes."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,37 +14,30 @@ from evdeblur.data.errors import UserError, reading, refuse_newer
 from evdeblur.data.formats.layouts import INPUT_FOLDERS, is_container, is_recording
 from evdeblur.data.formats.time_table import TIMES
 from evdeblur.data.io.files import some, write_whole
-from evdeblur.data.io.images import Image, read_image, write_disparity, write_image
+from evdeblur.data.io.images import Image, read_image, to_float, write_disparity, write_image
 from evdeblur.data.io.outputs import Output, stamp, written_by_release
+from evdeblur.data.io.white import White
 from evdeblur.runtime.overlap import overlapped
 
-from .deblurring import Deblurred, results
-from .film import Film
-from .request import Job
+from .film import write_film
+from .job import Job
+from .judging import Deblurred
 from .slow_motion import SlowMotion
 
 FORMAT_VERSION = 2  # in 1, "frames" was their number
 REPORT = "deblur.json"
 VIDEO = "before-after.mp4"
 PROGRESS = ".deblur.progress"  # a line of JSON for each finished frame, until the report is whole
+REPORTED = ("name", "expected_gain", "kept_blurry")  # of each frame
 
 
 def refuse_writing_into(output: Path, recording: Path, others: list[Path | None]) -> None:
     """Not even into a folder that the recording lacks, where results would pass for its truth."""
-    home, target = (
-        (recording.parent if is_container(recording) else recording).resolve(),
-        output.resolve(),
-    )
-    inputs = [
-        recording,
-        *filter(None, others),
-        *(p for p in home.glob("*") if p.name.lower() in INPUT_FOLDERS),
-    ]
-    clash = any(
-        p.is_dir()
-        and p.resolve() in (target, target / "disparity", target / "sequence", target / "slow")
-        for p in inputs
-    )
+    home = (recording.parent if is_container(recording) else recording).resolve()
+    beside = [path for path in home.glob("*") if path.name.lower() in INPUT_FOLDERS]
+    inputs = {path.resolve() for path in (recording, *others, *beside) if path and path.is_dir()}
+    target = output.resolve()
+    clash = inputs & {target / folder for folder in ("", "disparity", "sequence", "slow")}
     # A camera's file with frames of its own takes nothing from the folders beside it.
     heeds_home = not is_container(recording) or is_recording(home)
     if clash or (heeds_home and target.parent == home and target.name.lower() in INPUT_FOLDERS):
@@ -67,162 +58,125 @@ def read_report(folder: Path) -> dict[str, Any]:
     return report
 
 
+@dataclass
 class OutputFolder:
-    def __init__(
-        self,
-        path: Path,
-        job: Job,
-        sequence: int,
-        disparity: bool,
-        fps: float | None,
-        slow: SlowMotion | None,
-    ) -> None:
-        """`sequence` frames of each exposure go into sequence/; `fps` asks for a video."""
-        self.path, self.job, self.recording, self.fps = path, job, job.recording, fps
-        self.slow, self.noted = slow, Counter[str]()
-        self.instants = [f"slow/{k:06d}.png" for k in range(len(slow.times) if slow else 0)]
-        self.sequence = [f"sequence/{k}/" for k in range(sequence)]
-        self.folders = ["", *self.sequence, *["disparity/"] * disparity]
+    path: Path
+    job: Job
+    sequence: int  # the frames of each exposure that go into sequence/
+    disparity: bool
+    fps: float | None  # asks for a video
+    slow: SlowMotion | None
+
+    def __post_init__(self) -> None:
+        self.recording, times = self.job.recording, self.slow.times if self.slow else ()
+        self.instants = [f"slow/{k:06d}.png" for k in range(len(times))]
+        # PNG holds no floats, so those fill 16 bits. Integers keep their level.
+        given, self.white = self.recording.white, White("uint16", 65535)
+        if given and "int" in given.dtype and given.level <= 65535:
+            self.white = White("uint8" if given.dtype == "uint8" else "uint16", given.level)
 
     def write(self, sources: dict[str, Path], report: dict[str, Any], overwrite: bool) -> list[str]:
         """Goes on from an interrupted run of the same job. Returns the frames kept blurry.
 
         `sources` are the files and folders that it reads, by the options that name them.
         """
-        names = [
-            REPORT,
-            *[VIDEO] * bool(self.fps),
-            *[f"slow/{TIMES}"] * bool(self.slow),
-            *self.instants,
-        ]
-        names += [file for name in self.recording.names for file in self._files(name)]
-        source = sources["recording"]
+        names = [REPORT, *[VIDEO] * bool(self.fps), *[f"slow/{TIMES}"] * bool(self.slow)]
+        names += self.instants + [f for name in self.recording.names for f in self._files(name)]
         inputs = [p for s in sources.values() for p in (sorted(s.iterdir()) if s.is_dir() else [s])]
-        settings = (
-            report,
-            stamp(*(p for p in inputs if not self.path.resolve().is_relative_to(p.resolve()))),
-        )
+        inputs = [p for p in inputs if not self.path.resolve().is_relative_to(p.resolve())]
         job = {key: sources[key] for key in sources.keys() & {"recording", "frames", "events"}}
-        ours = written_by_release(self.path, source)
+        settings, ours = (report, stamp(*inputs)), written_by_release(self.path, job["recording"])
         output = Output(self.path, "deblur", names, job, overwrite, settings, ours)
         with output.resuming():
             self._report(report, complete=False)
-            frames, stretches = list[dict[str, Any]](), list[dict[str, Any]]()
-            for entry in self._entries(output.resumes):
-                state = entry.pop("state")
-                del entry["misfit"]
-                rig = {"calibration": state["calibration"], **state["sensor"]}
-                if not (stretches and stretches[-1].items() >= rig.items()):
-                    stretches.append({"from": entry["name"], **rig})
-                frames.append(entry)
-            shown = [
-                (k, f"{folder}{name}.png")
-                for k, name in enumerate(self.recording.names)
-                for folder in self.sequence or [""]
-            ]
-            if self.slow:
-                shown = self._write_instants(self.slow)
+            self._write_frames(self._resume(output.resumes))
+            shown = self._write_instants(self.slow) if self.slow else None
             if self.fps:
                 self._film(self.fps, shown)
+            frames, stretches = list[dict[str, Any]](), list[dict[str, Any]]()
+            for entry in self._entries():
+                rig = {"calibration": entry["state"]["calibration"], **entry["state"]["sensor"]}
+                if not (stretches and stretches[-1].items() >= rig.items()):
+                    stretches.append({"from": entry["name"], **rig})
+                frames.append({key: entry[key] for key in REPORTED})
             self._report(report | {"stretches": stretches, "frames": frames}, complete=True)
             (self.path / PROGRESS).unlink()
         if len(stretches) > 1:
             tqdm.write(f"Calibrated anew from frame {some([s['from'] for s in stretches[1:]])}.")
         return [frame["name"] for frame in frames if frame["kept_blurry"]]
 
-    def _files(self, name: str) -> list[str]:
-        return [f"{folder}{name}.png" for folder in self.folders]
+    def _across(self, name: str) -> list[str]:
+        """The files of a frame's sequence, if that is written, and else its one file."""
+        return [f"sequence/{k}/{name}.png" for k in range(self.sequence)] or [f"{name}.png"]
 
-    def _entries(self, resumes: bool) -> Iterator[dict[str, Any]]:
-        """What the report says of each frame, once that frame's files are written."""
-        path = self.path / PROGRESS
-        lines = path.read_text().split("\n")[:-1] if resumes and path.exists() else []
-        done = list(
-            takewhile(
-                lambda entry: all((self.path / f).exists() for f in self._files(entry["name"])),
-                map(json.loads, lines),
-            )
-        )
-        write_whole(path, "".join(f"{line}\n" for line in lines[: len(done)]))
+    def _files(self, name: str) -> set[str]:
+        return {f"{name}.png", *self._across(name), *[f"disparity/{name}.png"] * self.disparity}
+
+    def _entries(self) -> Iterator[dict[str, Any]]:
+        """One for each frame whose files were written. A line that was cut off counts for none."""
+        with (self.path / PROGRESS).open() as progress:
+            yield from (json.loads(line) for line in progress if line.endswith("\n"))
+
+    def _resume(self, resumes: bool) -> int:
+        """Takes up what an interrupted run finished, and returns the number of those frames."""
+        done = []
+        for entry in self._entries() if resumes and (self.path / PROGRESS).exists() else ():
+            if not all((self.path / file).exists() for file in self._files(entry["name"])):
+                break
+            done.append(entry)
+        write_whole(self.path / PROGRESS, "".join(f"{json.dumps(entry)}\n" for entry in done))
         if done:
             self.job.tracker.restore(done[-1]["state"])
-        yield from done
-        written = overlapped(self._write_frame, results(self.job, len(done)))
-        count = len(self.recording)
-        with path.open("a") as progress:
-            for entry in tqdm(
-                written, "Deblurring", count, initial=len(done), unit="frame", delay=1
-            ):
+        return len(done)
+
+    def _write_frames(self, first: int) -> None:
+        written, count = overlapped(self._write_frame, self.job.results(first)), len(self.recording)
+        with (self.path / PROGRESS).open("a") as progress:
+            for entry in tqdm(written, "Deblurring", count, initial=first, unit="frame", delay=1):
                 print(json.dumps(entry), file=progress, flush=True)
-                yield entry
 
     def _write_frame(self, result: Deblurred) -> dict[str, Any]:
-        name = f"{result.name}.png"
-        for folder, image in zip(
-            ["", *self.sequence], [result.sharp, *result.frames], strict=False
-        ):
-            write_image(self.path / folder / name, self._storable(image))
-        if "disparity/" in self.folders and result.disparity is not None:
-            write_disparity(self.path / "disparity" / name, result.disparity)
-        return {
-            "name": result.name,
-            "expected_gain": result.expected_gain,
-            "kept_blurry": result.kept_blurry,
-            "misfit": result.misfit,
-            "state": result.state,
-        }
+        images = dict(zip(self._across(result.name), result.frames, strict=False))
+        for file, image in (images | {f"{result.name}.png": result.sharp}).items():
+            write_image(self.path / file, self.white.stored(image))
+        if self.disparity and result.disparity is not None:
+            write_disparity(self.path / "disparity" / f"{result.name}.png", result.disparity)
+        return {key: getattr(result, key) for key in (*REPORTED, "misfit", "state")}
 
     def _written(self) -> Iterator[Deblurred]:
         """The results again, from their files."""
-        with (self.path / PROGRESS).open() as progress:
-            for index, entry in enumerate(map(json.loads, progress)):
-                self.job.tracker.restore(entry["state"])
-                recording, name = self.job.tracker.current, entry["name"]
-                frames = [self._read(f"{folder}{name}.png") for folder in self.sequence or [""]]
-                verdict = entry["expected_gain"], entry["kept_blurry"], entry["misfit"]
-                yield Deblurred(index, recording, recording.frame(index), frames, None, *verdict)
+        for index, entry in enumerate(self._entries()):
+            self.job.tracker.restore(entry["state"])
+            recording = self.job.tracker.current
+            frames = [self._read(file) for file in self._across(entry.pop("name"))]
+            yield Deblurred(index, recording, recording.frame(index), frames, None, **entry)
 
     def _write_instants(self, slow: SlowMotion) -> list[tuple[int, str]]:
         """Returns each one's nearest blurry frame, and its file."""
         rows, shown = [""] * len(self.instants), [(0, "")] * len(self.instants)
         instants = slow.instants(self._written())
         for instant in tqdm(instants, "Slow motion", len(rows), unit="frame", delay=1):
-            k = instant.number
+            k, place = instant.number, "between" if instant.between else "inside"
             if not (path := self.path / self.instants[k]).exists():
-                write_image(path, self._storable(instant.paint()))
+                write_image(path, self.white.stored(instant.paint()))
             time = np.format_float_positional(slow.times[k], trim="-")
-            rows[k] = (
-                f"{path.name},{time},{'between' if instant.between else 'inside'},{instant.note}\n"
-            )
+            rows[k] = f"{path.name},{time},{place},{instant.note}\n"
             shown[k] = instant.nearest.index, self.instants[k]
-            self.noted[instant.note] += 1
         write_whole(self.path / "slow" / TIMES, "file,time,exposure,note\n" + "".join(rows))
         return shown
 
-    def _film(self, fps: float, shown: list[tuple[int, str]]) -> None:
+    def _film(self, fps: float, instants: list[tuple[int, str]] | None) -> None:
         """From the written frames, since a video cannot be continued."""
-        blurry = lru_cache(1)(self.recording.frame)
-        with closing(Film(self.path / VIDEO, fps)) as film:
-            for index, file in tqdm(shown, "Filming", unit="frame", delay=1):
-                film.add(blurry(index), self._read(file))
-            film.finish()
+        names, blurry = self.recording.names, lru_cache(1)(self.recording.frame)
+        shown = instants or [(k, f) for k, name in enumerate(names) for f in self._across(name)]
+        bar = tqdm(shown, "Filming", unit="frame", delay=1)
+        pairs = ((blurry(index), self._read(file)) for index, file in bar)
+        write_film(self.path / VIDEO, fps, self.recording.size, pairs)
 
     def _read(self, file: str) -> Image:
-        return read_image(self.path / file) / np.float32(self._white())
+        return to_float(self.white.read(read_image(self.path / file)))
 
     def _report(self, report: dict[str, Any], complete: bool) -> None:
-        stored = {
-            "format_version": FORMAT_VERSION,
-            "complete": complete,
-            "output_white": self._white(),
-        }
-        write_whole(self.path / REPORT, json.dumps(stored | report, indent=2) + "\n")
-
-    def _white(self) -> float:
-        """PNG holds no floats, so those fill 16 bits. Integers keep their level."""
-        white = self.recording.white
-        return white.level if white and "int" in white.dtype and white.level <= 65535 else 65535
-
-    def _storable(self, image: Image) -> Image:
-        narrow = self.recording.white and self.recording.white.dtype == "uint8"
-        return np.rint(image * self._white()).astype(np.uint8 if narrow else np.uint16)
+        stored: dict[str, Any] = {"format_version": FORMAT_VERSION, "complete": complete}
+        stored |= {"output_white": self.white.level, **report}
+        write_whole(self.path / REPORT, json.dumps(stored, indent=2) + "\n")

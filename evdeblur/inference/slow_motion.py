@@ -12,7 +12,7 @@ import torch
 from evdeblur.baselines.edi import EDI
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.events.views import Window
-from evdeblur.data.io.images import Image, to_float, to_grey
+from evdeblur.data.io.images import Image, to_grey
 from evdeblur.data.recording import pace_of
 from evdeblur.data.sampling.inputs import image_tensor
 from evdeblur.data.simulation.blur import morph
@@ -21,9 +21,9 @@ from evdeblur.interpolation.timeline import Timeline, on_events_clock
 from evdeblur.models.checkpoints import bundled_model
 from evdeblur.runtime.devices import true_float32
 
-from .deblurring import Deblurred
+from .job import Job
+from .judging import Deblurred, like
 from .network import Network
-from .request import Job
 from .tiling import tiles
 
 Painter = Callable[[float], Image]
@@ -59,6 +59,7 @@ class SlowMotion:
         self.stereo_notice = (
             f"{self.left_out} instant(s) lie between exposures, where a stereo pair gives no frame"
         )
+        self.noted = Counter[str]()  # how many of the instants so far have each note
 
     def instants(self, results: Iterable[Deblurred]) -> Iterator[Instant]:
         """In time order. `results` start at or before the earliest time's frames."""
@@ -72,7 +73,13 @@ class SlowMotion:
                     if (result := next(stream)).index >= wanted[0]:
                         held[result.index] = result
                 interval = _Interval(self, [held[k] for k in wanted])
-            yield interval.instant(number, time)
+            instant = interval.instant(number, time)
+            self.noted[instant.note] += 1
+            yield instant
+
+    def notices(self) -> list[str]:
+        noted = self.noted.items()
+        return [f"{n} instant(s) may be blurry or mistimed: {note}" for note, n in noted if note]
 
     def painter(self, results: list[Deblurred]) -> Painter:
         """For one frame's exposure, or for all from one frame's middle to the next one's."""
@@ -130,10 +137,10 @@ class _Interval:
             if self.slow.timeline.is_middle(near.index, time):
                 return near.sharp
             if not (self.fault or self.slow.stereo):
-                return _like(near.sharp, self._joined(time))
+                return like(near.sharp, self._joined(time))
             if between:
                 return self._across(float((time - end) / (start - end)))
-            return _like(near.sharp, self._apart[side](time))
+            return like(near.sharp, self._apart[side](time))
 
         note = self.fault * between or KEPT_BLURRY * near.kept_blurry
         return Instant(number, near, between, note, paint)
@@ -149,7 +156,7 @@ class _Interval:
     @cached_property
     def _across(self) -> Callable[[float], Image]:
         ends = zip(self.results, self._apart, self.gap, strict=True)
-        return morph(*(_like(result.sharp, paint(time)) for result, paint, time in ends))
+        return morph(*(like(result.sharp, paint(time)) for result, paint, time in ends))
 
 
 def lacks_events(first: Deblurred, second: Deblurred) -> bool:
@@ -193,9 +200,8 @@ def _integrate(keys: list[Keyframe], threshold: float, at: float) -> Image:
     image = np.zeros_like(keys[0].sharp)
     for key, share in ((keys[0], 1 - later), (keys[-1], later)):
         brighter, darker = key.counts(key.time, at)[:, 0, :, :, None]
-        image += share * (key.sharp * np.exp((threshold * (brighter - darker)).clip(-9, 9))).clip(
-            0, 1
-        )
+        change = (threshold * (brighter - darker)).clip(-9, 9)
+        image += share * (key.sharp * np.exp(change)).clip(0, 1)
     return image
 
 
@@ -210,19 +216,3 @@ def _through(frames: list[Image], start: float, end: float) -> Painter:
         return morph(frames[int(place)], frames[int(place) + 1])(float(place % 1))
 
     return paint
-
-
-def _like(sharp: Image, image: Image) -> Image:
-    """Grey where the deblurred frame is, and with its channels."""
-    if (sharp == sharp[..., :1]).all():
-        image = image[..., :1].repeat(sharp.shape[2], axis=2)
-    return to_float(image).clip(0, 1)
-
-
-def notices_of(noted: Counter[str]) -> list[str]:
-    """What the user must hear, given how many instants have each note."""
-    return [
-        f"{count} instant(s) may be blurry or mistimed: {note}"
-        for note, count in noted.items()
-        if note
-    ]

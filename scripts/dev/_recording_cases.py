@@ -23,7 +23,7 @@ from evdeblur.data.io.images import quantise, to_grey, write_image
 from evdeblur.data.recording import Recording
 from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.photos import photograph
-from evdeblur.inference.request import open_network
+from evdeblur.inference.job import open_network
 
 PERIOD, EXPOSURE, CYCLE = 16, 12, 5  # steps of 1 ms, and the frames after which the motion repeats
 

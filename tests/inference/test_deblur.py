@@ -308,6 +308,18 @@ def test_onnx_runtime_agrees_with_pytorch_at_another_size(name, cli):
         np.testing.assert_allclose(result, expected[key], atol=1e-3)
 
 
+def test_live_input_may_come_in_buffers_that_are_filled_again(clip, tiny_cmta):
+    camera, results = evdeblur.Deblurrer(tiny_cmta, allow_misfit=True), []
+    for spoiled in (False, True):
+        for k in range(2):
+            frame, events = clip.blurry[k].copy(), clip.exposure_events(k)
+            assert not camera.push(frame, events, clip.exposures[k])
+            for buffer in (frame, events.t, events.x, events.y) if spoiled else ():
+                buffer[:] = 0
+        results.append(camera.flush())
+    assert np.array_equal(*results)
+
+
 def test_a_module_live_input_and_the_test_command_agree(plain, clip, cli):
     cli(
         "test",
