@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from .errors import UserError
-from .events.arrays import Events, EventSource, Time
+from .events.arrays import Events, Exposure, Mapped
 from .io.images import Array
 from .io.lazy import Lazy
 from .recording import Recording
@@ -68,24 +68,15 @@ class Applied:
     before: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class _Corrected:
-    source: EventSource
-    fix: Calibration
-
-    def between(self, start: Time, end: Time) -> Events:
-        events = self.source.between(start, end)
-        if self.fix.first_pixel:
-            events = replace(events, x=events.x - 1, y=events.y - 1)
-        if self.fix.swap_xy:
-            events = replace(events, x=events.y, y=events.x)
-        if self.fix.hot_pixels:
-            hot = _numbers(*np.array(self.fix.hot_pixels).T)
-            events = events[~np.isin(_numbers(events.x, events.y), hot, kind="table")]
-        return replace(events, p=-events.p) if self.fix.flip_polarity else events
-
-    def span(self) -> tuple[Time, Time] | None:
-        return self.source.span()
+def _corrected(fix: Calibration, events: Events) -> Events:
+    if fix.first_pixel:
+        events = replace(events, x=events.x - 1, y=events.y - 1)
+    if fix.swap_xy:
+        events = replace(events, x=events.y, y=events.x)
+    if fix.hot_pixels:
+        hot = _numbers(*np.array(fix.hot_pixels).T)
+        events = events[~np.isin(_numbers(events.x, events.y), hot, kind="table")]
+    return replace(events, p=-events.p) if fix.flip_polarity else events
 
 
 def _numbers(x: Array, y: Array) -> Array:
@@ -103,12 +94,10 @@ def uncorrected(recording: Recording) -> Recording:
 
 def give(recording: Recording, **keys: Any) -> Recording:
     """Set keys for the user. They replace those of a calibration file."""
+    if not keys:
+        return recording
     now = applied_to(recording)
-    return (
-        correct(recording, now.calibration.but(**keys), now.given | set(keys))
-        if keys
-        else recording
-    )
+    return correct(recording, now.calibration.but(**keys), now.given | set(keys))
 
 
 def correct(
@@ -142,7 +131,7 @@ def correct(
     if changed:
         new["provenance"] = raw.provenance | {"corrections": changed}
     if raw.events is not None and changed:
-        new["events"] = _Corrected(raw.events, fix)
+        new["events"] = Mapped(raw.events, partial(_corrected, fix))
         new["exposures"] = Lazy(partial(_moved, fix), raw.exposures)
         new["sensor"] = raw.sensor[::-1] if raw.sensor and fix.swap_xy else raw.sensor
     if fix.homography:
@@ -152,7 +141,7 @@ def correct(
     return replace(raw, **new, applied=applied)
 
 
-def _moved(fix: Calibration, exposure: tuple[Time, Time]) -> tuple[Time, Time]:
+def _moved(fix: Calibration, exposure: Exposure) -> Exposure:
     start, end = (time - fix.time_offset for time in exposure)
     if fix.exposure is not None or fix.exposure_scale != 1:
         stamp = start + (end - start) * SHARE_BEFORE[fix.timestamp] if end > start else start
@@ -167,9 +156,7 @@ def _moved(fix: Calibration, exposure: tuple[Time, Time]) -> tuple[Time, Time]:
 def onwards(recording: Recording, first: int) -> Recording:
     """Its frames from `first` on, without truth, under the same corrections."""
     raw, rest = uncorrected(recording), range(first, len(recording))
-    parts: dict[str, Any] = {
-        key: Lazy(getattr(raw, key).__getitem__, rest) for key in ("names", "frames", "exposures")
-    }
-    return correct(
-        replace(raw, **parts, sharp=None, disparity=None), applied_to(recording).calibration
-    )
+    parts: dict[str, Any] = {"sharp": None, "disparity": None}
+    for key in ("names", "frames", "exposures"):
+        parts[key] = Lazy(getattr(raw, key).__getitem__, rest)
+    return correct(replace(raw, **parts), applied_to(recording).calibration)

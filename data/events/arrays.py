@@ -1,6 +1,6 @@
 """Events in memory, and the interface of whatever supplies them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,6 +13,9 @@ from ..io.images import Array
 
 Time = int | float
 """A time on a recording's clock, in its own unit. Integers stay integers, so none loses digits."""
+
+Exposure = tuple[Time, Time]
+"""Its start and end; twice the same time if only a timestamp is known."""
 
 _ALIASES = {
     "t": ("t", "ts", "time", "times", "timestamp", "timestamps"),
@@ -37,8 +40,7 @@ class Events:
     ) -> "Events":
         """Bring arrays of any numeric type to the types above. p may have any two values."""
         t, x, y, p = arrays = [np.asarray(a).reshape(-1) for a in (t, x, y, p)]
-        if len({len(a) for a in arrays}) > 1:
-            raise UserError(f"{source}: t, x, y, p differ in length: {[len(a) for a in arrays]}.")
+        check_lengths(arrays, source)
         for name, a in zip("txyp", arrays, strict=True):
             if a.dtype.kind not in "biuf" or (a.dtype.kind == "f" and not np.isfinite(a).all()):
                 raise UserError(f"{source}: {name} holds values that are not finite numbers.")
@@ -53,6 +55,10 @@ class Events:
         if len(parts) < 2:
             return parts[0] if parts else cls.of(*np.zeros((4, 0), np.int64))
         return cls(*(np.concatenate([getattr(part, f) for part in parts]) for f in "txyp"))
+
+    @property
+    def columns(self) -> tuple[Array, Array, Array, Array]:
+        return self.t, self.x, self.y, self.p
 
     def __len__(self) -> int:
         return len(self.t)
@@ -89,6 +95,25 @@ class EventSource(Protocol):
 
     def span(self) -> tuple[Time, Time] | None:
         """The first and last time, or None if there is no event."""
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Another source's events, moved or thinned out window by window. Their times stay."""
+
+    source: EventSource
+    change: Callable[[Events], Events]
+
+    def between(self, start: Time, end: Time) -> Events:
+        return self.change(self.source.between(start, end))
+
+    def span(self) -> tuple[Time, Time] | None:
+        return self.source.span()
+
+
+def check_lengths(columns: Sequence[Any], source: object) -> None:
+    if len(set(lengths := [column.size for column in columns])) > 1:
+        raise UserError(f"{source}: t, x, y, p differ in length: {lengths}.")
 
 
 def two_values(p: Array, source: object, earlier: Collection[float] = ()) -> set[float]:

@@ -1,14 +1,16 @@
 """Telling t, x, y and p apart: by their names, or else by their values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import UserError
 from ..io.images import Array
-from .arrays import find_fields
-from .intake import Columns
+from .arrays import Events, find_fields
+
+Columns = Sequence[Any]
+"""t, x, y and p of some events, as the file stores them."""
 
 _POLARITIES = (-1, 0, 1, 2, 2**8 - 1, 2**16 - 1, 2**32 - 1)
 
@@ -45,6 +47,8 @@ def _doubt(source: object, what: str, rows: Array) -> UserError:
 
 def columns_of(events: Any, source: object) -> Columns:
     """From a mapping or record array with names, four arrays, or an (N, 4) or (4, N) array."""
+    if isinstance(events, Events):
+        return events.columns
     if isinstance(events, Mapping) and len(events) == 1:
         return columns_of(next(iter(events.values())), source)
     dtype = getattr(events, "dtype", None)

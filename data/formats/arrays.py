@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import UserError
-from ..events.arrays import Events
-from ..events.columns import columns_of
 from ..events.intake import in_memory
 from ..io.images import Image
 from ..io.lazy import Lazy
@@ -39,11 +37,7 @@ def from_arrays(frames: Sequence[Any], events: Any, exposures: Any) -> Recording
         size=images[0].shape[:2],
         frames=images,
         exposures=[(start, end) for start, end in times.tolist()],
-        events=in_memory(
-            (events.t, events.x, events.y, events.p)
-            if isinstance(events, Events)
-            else columns_of(events, "events")
-        ),
+        events=in_memory(events),
     )
 
 

@@ -1,67 +1,107 @@
 """Conventions that only a recording's values show: white level, pixel numbering, time steps."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from ..corrections import applied_to, correct, uncorrected
 from ..errors import UserError
-from ..events.pixels import settle_pixels
+from ..events.arrays import Events, Mapped
 from ..events.stores import BlockEvents
+from ..io.images import Image
 from ..io.lazy import Lazy
 from ..io.white import White
 from ..recording import Recording, pace_of, period_of
 
+STRAYS = 0.001  # the share of events that may lie outside the sensor
+MAPPED_STRAYS = 0.1  # ... if they lie between pixels, and so were moved from another view
+SUBPIXELS = 32  # BS-ERGB's
 STEPS = 3  # the fewest different times that an exposure's events must be able to have
 FLOAT_STEPS = 16  # ... if it is their type that limits them, which saving again can mend
 
 
 def with_white(recording: Recording, given: float | None) -> Recording:
     """Frames and truth share one level if they are of one type."""
-    groups = [recording.frames]
-    if (sharp := recording.sharp) is not None:
-        groups.append(Lazy(lambda truths: truths[recording.sharp_count // 2], sharp))
-    shared = len({group[0].dtype for group in groups}) == 1
-    whites = []
-    for parts, level in [(groups, given)] if shared else [(groups[:1], given), (groups[1:], None)]:
-        images = tqdm(
-            chain(*parts), "Finding the white level", sum(map(len, parts)), delay=2, leave=False
-        )
-        whites.append(White.of(images, recording.name, level))
-    white, notes = whites[0], recording.notes
-    if not white.is_usual and given is None:
-        notes = (
-            *notes,
-            f"White is taken as {white.level:g} in its {white.dtype} frames; --white sets it.",
-        )
-    provenance = recording.provenance | ({} if white.is_usual else {"white": white.level})
-    return replace(
-        recording, white=white, sharp_white=whites[-1], notes=notes, provenance=provenance
-    )
+
+    def white_of(level: float | None, *groups: Sequence[Image]) -> White:
+        count = sum(map(len, groups))
+        images = tqdm(chain(*groups), "Finding the white level", count, delay=2, leave=False)
+        return White.of(images, recording.name, level)
+
+    frames, middle = recording.frames, recording.sharp_count // 2
+    sharp = Lazy(itemgetter(middle), recording.sharp or ())
+    if sharp and sharp[0].dtype != frames[0].dtype:
+        white, sharp_white = white_of(given, frames), white_of(None, sharp)
+    else:
+        white = sharp_white = white_of(given, frames, sharp)
+    recording = replace(recording, white=white, sharp_white=sharp_white)
+    if white.is_usual:
+        return recording
+    note = f"White is taken as {white.level:g} in its {white.dtype} frames; --white sets it."
+    notes = recording.notes if given else (*recording.notes, note)
+    return replace(recording, notes=notes, provenance=recording.provenance | {"white": white.level})
+
+
+class _Numbering(NamedTuple):
+    """How stored coordinates lie on a sensor."""
+
+    size: tuple[int, int]  # (H, W) past which events are dropped
+    first: int = 0  # the number of the first row and column
+    scale: int = 1  # stored steps in a pixel
+
+    def mend(self, events: Events) -> Events:
+        if self.scale > 1:
+            x, y = (a.astype(np.float32) / self.scale for a in (events.x, events.y))
+            events = replace(events, x=x, y=y)
+        inside = (events.x > self.first - 1) & (events.x < self.first + self.size[1])
+        inside &= (events.y > self.first - 1) & (events.y < self.first + self.size[0])
+        return events[inside]
+
+
+def _strays(store: BlockEvents, size: tuple[int, int]) -> dict[_Numbering, int]:
+    """The ways to lay the events on a sensor of `size`, or turned, and the few that each drops."""
+    if min(store.low) > -1 and store.high[0] < size[1] and store.high[1] < size[0]:
+        return {}  # they need no mending
+    firsts = (0,) if store.between_pixels else (0, 1)
+    lost = {_Numbering(shape, first): 0 for shape in (size, size[::-1]) for first in firsts}
+    if not store.between_pixels and (np.divide(store.high, size[::-1]) > SUBPIXELS / 2).all():
+        lost[_Numbering(size, scale=SUBPIXELS)] = 0
+    for block in store.blocks:
+        for way in list(lost):
+            lost[way] += len(block) - len(way.mend(block))
+            share = MAPPED_STRAYS if store.between_pixels or way.scale > 1 else STRAYS
+            if lost[way] > store.count * share:
+                del lost[way]
+    return lost
 
 
 def with_pixels(recording: Recording) -> Recording:
-    """Drop a few strays, and notice coordinates that count from 1."""
+    """Drop a few strays, and notice coordinates that count from 1 or in 32nds of a pixel."""
     raw, applied = uncorrected(recording), applied_to(recording)
-    fix = applied.calibration
+    fix, warped = applied.calibration, "homography" in applied.given
     if not isinstance(raw.events, BlockEvents) or raw.rectify is not None:
         return recording
-    if "homography" in applied.given and raw.sensor is None:  # then the sensor's size is unknown
+    if warped and raw.sensor is None:  # then the sensor's size is unknown
         return recording
-    mended, strays = settle_pixels(raw.events, raw.sensor or raw.size)
-    if mended is None or (mended.first and "homography" in applied.given):
+    lost = _strays(raw.events, raw.sensor or raw.size)
+    # Counting from 1 must explain more than chance: one stray on the far edge does not show it.
+    best = min(lost, key=lambda way: lost[way] + 2 * way.first, default=None)
+    if best is None or (best.first and warped):
         return recording
     notes = [
-        *[f"{strays:,} stray event(s) outside the sensor were dropped."] * bool(strays),
-        *["The events' coordinates count from 1."] * mended.first,
-        *[f"The events' coordinates are pixels x {mended.scale}."] * (mended.scale > 1),
+        *[f"{lost[best]:,} stray event(s) outside the sensor were dropped."] * bool(lost[best]),
+        *["The events' coordinates count from 1."] * best.first,
+        *[f"The events' coordinates are pixels x {best.scale}."] * (best.scale > 1),
     ]
-    raw = replace(raw, events=mended, notes=(*raw.notes, *notes))
-    return correct(
-        raw, fix.but(first_pixel=mended.first or fix.first_pixel), applied.given, applied.file
-    )
+    raw = replace(raw, events=Mapped(raw.events, best.mend), notes=(*raw.notes, *notes))
+    fix = fix.but(first_pixel=best.first or fix.first_pixel)
+    return correct(raw, fix, applied.given, applied.file)
 
 
 def refuse_coarse_times(recording: Recording) -> None:
@@ -72,8 +112,7 @@ def refuse_coarse_times(recording: Recording) -> None:
     pace, tick = pace_of(recording), store.tick if last > first else math.inf
     paces = (recording.exposures[-1][1] - recording.exposures[0][0]) / pace + 1
     for step, needed in ((store.coarsest, FLOAT_STEPS), (tick, STEPS)):
-        # The second test holds in any unit, so a clock in another unit is not taken for a coarse
-        # one.
+        # The second test holds in any unit, so a clock in another one does not pass for coarse.
         if step * needed > pace and last - first < 4 * step * needed * paces:
             raise UserError(
                 f"{store.source}: the events' times are too coarse: they go in steps of {step:g}, "

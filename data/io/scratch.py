@@ -22,6 +22,7 @@ class Scratch:
         handle, name = tempfile.mkstemp(suffix, "evdeblur-")
         os.close(handle)
         self.path = Path(name)
+        self.places: list[list[Any]] = []  # of each entry's arrays: the start, type and shape
         weakref.finalize(self, _remove, self.path, os.getpid())
 
     @contextmanager
@@ -35,21 +36,25 @@ class Scratch:
                 "space there, or set TMPDIR to another folder."
             ) from error
 
-    def append(self, *arrays: Array) -> list[tuple[int, str, tuple[int, ...]]]:
-        """Store arrays, and return what `read` needs for each."""
-        places = []
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def store(self, *arrays: Array) -> None:
+        """Add them as one entry."""
+        self.places.append([])
         with self.appending() as file:
             for array in arrays:
-                places.append((file.tell(), array.dtype.str, array.shape))
-                file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-        return places
+                self.places[-1].append((file.tell(), array.dtype, array.shape))
+                file.write(np.ascontiguousarray(array).data)
 
-    def read(self, places: Sequence[tuple[int, str, tuple[int, ...]]]) -> list[Array]:
-        arrays = [np.empty(shape, dtype) for _, dtype, shape in places]
+    def load(self, entry: int, rows: range | None = None) -> list[Array]:
+        """An entry's arrays, or only some `rows` of those that have one axis."""
+        arrays = []
         with self.path.open("rb") as file:
-            for (start, _, _), array in zip(places, arrays, strict=True):
-                file.seek(start)
-                file.readinto(array.reshape(-1).view(np.uint8).data)
+            for start, dtype, shape in self.places[entry]:
+                arrays.append(array := np.empty(shape if rows is None else len(rows), dtype))
+                file.seek(start if rows is None else start + rows.start * dtype.itemsize)
+                file.readinto(array.data)
         return arrays
 
 
@@ -58,24 +63,18 @@ def _remove(path: Path, owner: int) -> None:
         path.unlink(missing_ok=True)
 
 
-class StoredImages(Sequence[Array]):
+class StoredImages(Scratch, Sequence[Array]):
     """Frames from a stream that can be read only from start to end."""
 
-    def __init__(self) -> None:
-        self.scratch = Scratch()
-        self.places: list[Any] = []
-        self.grey = True
+    grey = True
 
     def append(self, image: Array, source: object) -> None:
         """(H, W), or (H, W, C) with RGB first."""
         check_size(image.shape[:2], source)
-        image = image.reshape(*image.shape[:2], -1)[..., :3]
+        image = np.atleast_3d(image)[..., :3]
         self.grey = self.grey and bool((image == image[..., :1]).all())
-        self.places.append(self.scratch.append(image))
-
-    def __len__(self) -> int:
-        return len(self.places)
+        self.store(image)
 
     def __getitem__(self, index: Any) -> Any:
-        (image,) = self.scratch.read(self.places[index])
+        (image,) = self.load(index)
         return image[..., :1] if self.grey else image
