@@ -10,8 +10,7 @@ import numpy as np
 
 from ..errors import UserError
 from ..events.arrays import Events, EventSource, Time
-from ..formats.hdf5 import Hdf5Events
-from ..formats.hdf5_recording import exposure_of, read_frame
+from ..formats.hdf5 import Hdf5Events, exposure_of, read_frame
 from ..io.files import contents, list_files, list_folders, some, subfolder
 from ..io.hdf5 import member, open_hdf5, read_array
 from ..io.images import Array, Image, from_bgr

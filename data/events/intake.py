@@ -89,6 +89,7 @@ def in_memory(given: Any, source: object = "events") -> BlockEvents:
     t, x, y, p = columns_of(given, source)
     events = Events.of(t, x, y, p, source)
     events = replace(events, t=Unwrapping()(events.t)).sorted()
-    store = BlockEvents([events[k : k + BLOCK] for k in range(0, len(events), BLOCK)], source)
+    store = BlockEvents([], source)
+    store.append(events)
     store.coarsest = _spacing(np.asarray(t))
     return store

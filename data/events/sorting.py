@@ -51,8 +51,7 @@ def sort_once(mixed: BlockEvents) -> BlockEvents:
         bounds.append(ends)
     mixed.blocks = ()  # which removes their file
     for events in _ahead(gather, range(count), f"Sorting {mixed.source}"):
-        for start in range(0, len(events), BLOCK):
-            store.append(events[start : start + BLOCK])
+        store.append(events)
     store.in_order, store.coarsest = False, mixed.coarsest  # as the file has them
     return store
 

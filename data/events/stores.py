@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from ..io.images import Array
 from ..io.limits import check_event_count
@@ -36,7 +35,7 @@ class BlockEvents:
     """Events in blocks, of which only the first and last times are kept. Any order works."""
 
     def __init__(self, blocks: Any, source: object) -> None:
-        """`blocks` is a sequence of `Events`, none of them empty."""
+        """Before any window is read, `note` each of the `blocks`, or `append` them."""
         self.blocks = blocks
         self.source = source
         self.count = 0
@@ -46,16 +45,13 @@ class BlockEvents:
         self.tick = math.inf  # the least step from one time to the next
         self.coarsest = 0.0  # the largest step between neighbouring values of the times' type
         self._rows: list[tuple[int, Time, Time]] = []  # each block's events, earliest and latest
-        for block in tqdm(blocks, f"Indexing {source}", delay=2, leave=False, disable=None):
-            self._note(block)
 
-    def append(self, block: Events) -> None:
-        """Only before the first window is read."""
-        if len(block):
-            self.blocks.append(block)
-            self._note(block)
+    def append(self, events: Events) -> None:
+        for start in range(0, len(events), BLOCK):
+            self.blocks.append(block := events[start : start + BLOCK])
+            self.note(block)
 
-    def _note(self, block: Events) -> None:
+    def note(self, block: Events) -> None:
         first, last = block.span() or (0, 0)
         follows = not self._rows or self._rows[-1][2] <= first
         self.in_order = self.in_order and follows and block.in_order()

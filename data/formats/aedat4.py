@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError, reading
-from ..events.intake import Columns, take_in
+from ..events.columns import Columns
+from ..events.intake import take_in
 from ..io.scratch import StoredImages
 from .containers import choose, choose_frames
-from .contents import TOPICS, CameraOptions, Contents, Exposure, import_extra
+from .contents import TOPICS, CameraOptions, Contents, import_extra
 
 
 def read_aedat4(path: Path, options: CameraOptions) -> Contents:
     faery, frames = import_extra("faery", "cameras", path), StoredImages()
-    exposures: list[Exposure] = []
+    exposures = []
 
     def packets() -> Iterator[Columns]:
         for track, packet in decoder:

@@ -1,31 +1,47 @@
 """numpy and MATLAB files: events, perhaps with frames and their times."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import IO, Any
 
-from ..events.columns import columns_of
-from ..events.intake import Columns, take_in
+import h5py
+import numpy as np
+import scipy.io
+
+from ..errors import UserError, reading
+from ..events.arrays import check_lengths
+from ..events.columns import Columns, columns_of, tell_columns
+from ..events.intake import take_in
+from ..events.stores import BLOCK
 from ..io.hdf5 import arrays_of, open_hdf5
+from ..io.images import Array
+from ..io.limits import check_total
 from ..io.scratch import StoredImages
-from .containers import Arrays, find_events, find_frames
+from .containers import ONLY, Arrays, find_events, find_frames
 from .contents import TOPICS, CameraOptions, Contents
-from .matlab import matlab_arrays
-from .numpy_files import Stored, numpy_arrays, stored_pieces
 
 ARRAY_FILES = (".npz", ".npy", ".mat")
+_OBJECTS = (
+    "holds Python objects, which are not opened since that could run code. Save numeric arrays: "
+    "numpy.savez(file, t=t, x=x, y=y, p=p)."
+)
 
 
-@contextmanager
-def open_arrays(path: Path) -> Iterator[Arrays]:
-    if path.suffix.lower() == ".mat":
-        yield matlab_arrays(path)
-    elif path.suffix.lower() in ARRAY_FILES:
-        with numpy_arrays(path) as arrays:
-            yield arrays
-    else:
-        with open_hdf5(path) as file:
-            yield arrays_of(file)
+def read_array_file(path: Path, options: CameraOptions) -> Contents:
+    with open_arrays(path) as arrays:
+        wanted = options.events in (None, path)
+        names = find_events(arrays, path, options.event_topic) if wanted else []
+        frame_keys, sharp_keys, exposures = find_frames(arrays, path, options, names)
+        frames, sharp = StoredImages(), StoredImages()
+        for images, keys in ((frames, frame_keys), (sharp, sharp_keys)):
+            for name, index in keys:
+                images.append(arrays[name][index], path)
+        events = take_in(_pieces(arrays, names, path), path) if names else None
+    return Contents(events, None, frames, sharp, exposures, options=TOPICS)
 
 
 def array_pieces(path: Path, topic: str | None) -> Iterator[Columns]:
@@ -34,22 +50,91 @@ def array_pieces(path: Path, topic: str | None) -> Iterator[Columns]:
 
 
 def _pieces(arrays: Arrays, names: list[str], path: Path) -> Iterator[Columns]:
-    columns = [arrays[name] for name in names]
-    if not any(column.size for column in columns):
-        return iter(())
-    if isinstance(columns[0], Stored):
-        return stored_pieces(columns)
-    return iter([columns if len(columns) > 1 else columns_of(columns[0], path)])
+    """Of four columns, or of one table. numpy's come in blocks, so their size does not matter."""
+    table, *others = columns = [arrays[name] for name in names]
+    check_lengths(columns, path)
+    if not table.size:
+        return
+    if not isinstance(table, _Stored):
+        yield columns if others else columns_of(table, path)
+    elif others:
+        yield from zip(*(column.blocks(BLOCK) for column in columns), strict=True)
+    elif table.dtype.names:
+        yield from (columns_of(block, path) for block in table.blocks(BLOCK))
+    elif table.shape[0 if table.by_column else 1] == 4:
+        order = None
+        for block in table.blocks(4 * BLOCK):
+            order = order or tell_columns(block.reshape(-1, 4), path)
+            yield [block[k::4] for k in order]
+    else:  # one column after another, so it cannot be read in blocks
+        yield columns_of(table.whole, path)
 
 
-def read_array_file(path: Path, options: CameraOptions) -> Contents:
-    with open_arrays(path) as arrays:
-        wanted = options.events in (None, path)
-        names = find_events(arrays, path, options.event_topic) if wanted else []
-        found = find_frames(arrays, path, options, names)
-        frames, sharp = StoredImages(), StoredImages()
-        for images, keys in ((frames, found.keys), (sharp, found.sharp)):
-            for name, index in keys:
-                images.append(arrays[name][index], path)
-        events = take_in(_pieces(arrays, names, path), path) if wanted else None
-    return Contents(events, None, frames, sharp, found.exposures, options=TOPICS)
+@contextmanager
+def open_arrays(path: Path) -> Iterator[Arrays]:
+    """Of a numpy, MATLAB or HDF5 file."""
+    suffix = path.suffix.lower()
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        enter(reading(path, "a MATLAB file" if suffix == ".mat" else "a numpy file"))
+        arrays: dict[str, Any] = {}
+        if suffix == ".npy":
+            arrays[ONLY] = _Stored(enter(path.open("rb")), path.stat().st_size, path)
+        elif suffix == ".npz":
+            archive = enter(zipfile.ZipFile(path))
+            for info in archive.infolist():
+                if (name := info.filename).endswith(".npy"):
+                    arrays[name[:-4]] = _Stored(enter(archive.open(info)), info.file_size, path)
+        elif suffix != ".mat":
+            arrays = arrays_of(enter(open_hdf5(path)))
+        elif h5py.is_hdf5(path):  # saved with -v7.3
+            arrays = dict(_flat("", enter(open_hdf5(path))))
+        else:
+            arrays = dict(_flat("", scipy.io.loadmat(path, simplify_cells=True)))
+        if arrays and all(array.dtype.hasobject for array in arrays.values()):
+            raise UserError(f"{path} {_OBJECTS}")
+        yield arrays
+
+
+def _flat(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    """MATLAB's structs and cells are groups."""
+    if isinstance(value, h5py.Dataset):  # its axes are reversed, and a cell holds references
+        is_cell = h5py.check_dtype(ref=value.dtype)
+        value = [value.file[ref] for ref in value[()].flat] if is_cell else value[()].T
+    if isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
+        cells = value if isinstance(value, list) else value.flat
+        value = {str(number): cell for number, cell in enumerate(cells, 1)}
+    if isinstance(value, Mapping):
+        for key in (key for key in value if not key.startswith(("#", "__"))):
+            yield from _flat(f"{name}/{key}".lstrip("/"), value[key])
+    elif (array := np.asarray(value)).dtype.kind in "biuf":
+        yield name, array
+
+
+class _Stored:
+    """An array in numpy's format. numpy itself would read it whole."""
+
+    def __init__(self, stream: IO[bytes], size: int, path: Path) -> None:
+        npy, self.stream, self.stored, self.path = np.lib.format, stream, size, path
+        old = npy.read_magic(stream) == (1, 0)
+        header = npy.read_array_header_1_0(stream) if old else npy.read_array_header_2_0(stream)
+        self.shape, self.by_column, self.dtype = header
+        self.size, self.start = math.prod(self.shape), stream.tell()
+
+    def blocks(self, length: int) -> Iterator[Array]:
+        if self.dtype.hasobject:
+            raise UserError(f"{self.path} {_OBJECTS}")
+        width = 4 if self.shape[1:] == (4,) else 1
+        check_total(self.size // width, self.stored // self.dtype.itemsize // width, self.path)
+        self.stream.seek(self.start)
+        for done in range(0, self.size, length):
+            size = min(length, self.size - done)
+            yield np.frombuffer(self.stream.read(size * self.dtype.itemsize), self.dtype, size)
+
+    @cached_property
+    def whole(self) -> Array:
+        values = next(self.blocks(self.size or 1), np.empty(0, self.dtype))
+        return values.reshape(self.shape, order="F" if self.by_column else "C")
+
+    def __getitem__(self, index: Any) -> Array:
+        return self.whole[index]

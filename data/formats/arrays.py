@@ -16,6 +16,8 @@ from ..recording import Recording
 
 def from_arrays(frames: Sequence[Any], events: Any, exposures: Any) -> Recording:
     """`open_recording` describes the arguments."""
+    if any(part is None for part in (frames, events, exposures)):
+        raise UserError("With frames as arrays, also give events=... and exposures=....")
     times = np.asarray(exposures)
     stamps = times.ndim == 1 and len(times) == len(frames) > 1
     times = np.column_stack([times, times]) if stamps else times
@@ -25,29 +27,21 @@ def from_arrays(frames: Sequence[Any], events: Any, exposures: Any) -> Recording
             f"end for each frame, not {times.shape}. Give a single frame as [frame] with [(start, "
             "end)]."
         )
-    ordered = (stamps or (times[:, 0] < times[:, 1]).all()) and (
-        times[:-1, 0] <= times[1:, 0]
-    ).all()
+    starts, ends = times.T
+    ordered = (stamps or (starts < ends).all()) and (starts[:-1] <= starts[1:]).all()
     if not (ordered and np.isfinite(times).all()):
         raise UserError("exposures must be finite and in time order, each ending after its start.")
-    images = Lazy(_checked_frame, frames)
-    return Recording(
-        name="arrays",
-        names=[f"{k:06d}" for k in range(len(frames))],
-        size=images[0].shape[:2],
-        frames=images,
-        exposures=[(start, end) for start, end in times.tolist()],
-        events=in_memory(events),
-    )
+    images, names = Lazy(_checked_frame, frames), [f"{k:06d}" for k in range(len(frames))]
+    spans = [(start, end) for start, end in times.tolist()]
+    return Recording("arrays", names, images[0].shape[:2], images, spans, in_memory(events))
 
 
 def _checked_frame(frame: Any) -> Image:
     image = np.asarray(frame)
     image = image[..., None] if image.ndim == 2 else image
     if image.ndim != 3 or image.shape[2] not in (1, 3):
-        raise UserError(
-            f"A frame must be an array of (H, W) or (H, W, 3), not {np.shape(frame)} {image.dtype}."
-        )
+        found = f"{np.shape(frame)} {image.dtype}"
+        raise UserError(f"A frame must be an array of (H, W) or (H, W, 3), not {found}.")
     check_size(image.shape[:2], "A frame")
     return image
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
 from ..errors import UserError
+from ..events.arrays import Exposure
 from ..events.stores import BlockEvents
 from ..io.files import by_stem, contents, natural_key, some
 from ..io.images import IMAGE_SUFFIXES, image_files
@@ -15,14 +16,14 @@ from ..io.lazy import Lazy
 from ..io.limits import check_size
 from ..recording import Recording, from_files
 from .array_files import ARRAY_FILES
-from .contents import CameraOptions, Contents, Exposure
+from .contents import CameraOptions, Contents
 from .exposure_table import Row, read_exposure_table
 from .hdf5 import Hdf5Events
 from .layouts import Layout, is_container, layout_of, only_one
 from .plain import read_metadata, truth_in
 from .readers import HDF5, is_bag, read, read_time_arrays
 from .text import parse_time
-from .triggers import read_trigger_table
+from .triggers import read_trigger_table, with_edges
 from .video import VIDEO_SUFFIXES
 
 
@@ -42,16 +43,14 @@ def assemble(path: Path, options: CameraOptions) -> tuple[Recording, frozenset[s
     own = shown.exposures and (from_camera or not (found.exposures or found.pulses))
     timed, seconds = shown if own else found, found.seconds
     if layout.times and (options.exposures or not (from_camera and own)):
-        timed, rows = _read_times(layout.times, options, len(paths))
+        timed, rows = _times_in(layout.times, options, len(paths))
         order, exposures = _paired(paths, rows, layout.times[0])
     else:
         stated, seconds = _stated(timed, paths), timed.seconds or seconds
         if not (stated or found.stretched):
             raise _lacks(path, "exposures.csv", "--exposures")
-        order, exposures = (
-            sorted(range(len(paths)), key=lambda k: stated[k : k + 1]),
-            sorted(stated),
-        )
+        order = sorted(range(len(paths)), key=lambda k: stated[k : k + 1])
+        exposures = sorted(stated)
     lengths = {end > start for start, end in exposures}
     if found.stretched and lengths != {True}:  # the gaps are unknown
         exposures = [(2 * k, 2 * k + 1) for k in range(len(order))]
@@ -67,11 +66,9 @@ def assemble(path: Path, options: CameraOptions) -> tuple[Recording, frozenset[s
         recording = Recording(name, [p.stem for p in paths], size, frames, exposures, events)
     else:
         recording = from_files(name, paths, exposures, events)
-    if len(shown.sharp):
-        if len(shown.sharp) != len(paths):
-            raise UserError(
-                f"{frames_at} has {len(paths)} frames, but {len(shown.sharp)} sharp ones."
-            )
+    if count := len(shown.sharp):
+        if count != len(paths):
+            raise UserError(f"{frames_at} has {len(paths)} frames, but {count} sharp ones.")
         recording = replace(recording, sharp=[Lazy(shown.sharp.__getitem__, [k]) for k in order])
     elif not (from_camera and is_container(path)):
         recording = replace(recording, **truth_in(folder, paths))
@@ -112,12 +109,11 @@ def _sources(path: Path, layout: Layout, options: CameraOptions) -> tuple[Path, 
 
 def _sensor(found: Contents, frame: tuple[int, int]) -> tuple[int, int] | None:
     """Some tools store the largest y and x as the size."""
-    if found.sensor in (None, frame) or not isinstance(events := found.events, BlockEvents):
-        return found.sensor
-    assert found.sensor is not None
-    larger = found.sensor[0] + 1, found.sensor[1] + 1
-    reached = tuple(events.high[::-1]) == found.sensor
-    return larger if reached and (larger == frame or min(events.low) == 0) else found.sensor
+    stated, events = found.sensor, found.events
+    if stated is None or stated == frame or not isinstance(events, BlockEvents):
+        return stated
+    larger, reached = (stated[0] + 1, stated[1] + 1), tuple(events.high[::-1]) == stated
+    return larger if reached and (larger == frame or min(events.low) == 0) else stated
 
 
 def _lacks(path: Path, what: str, flag: str) -> UserError:
@@ -129,31 +125,26 @@ def _lacks(path: Path, what: str, flag: str) -> UserError:
     )
 
 
-def _read_times(
-    tables: list[Path], options: CameraOptions, count: int
-) -> tuple[Contents, list[Row]]:
+def _times_in(tables: list[Path], camera: CameraOptions, count: int) -> tuple[Contents, list[Row]]:
     if tables[0].suffix.lower() in (*ARRAY_FILES, *HDF5):
-        found = read_time_arrays(tables[0], options, count)
-    elif triggers := read_trigger_table(tables[0]):
-        found = triggers.add_to(Contents(), options)
+        found = read_time_arrays(tables[0], camera, count)
+    elif edges := read_trigger_table(tables[0]):
+        found = with_edges(Contents(), edges, tables[0], camera)
     else:
-        return Contents(), _rows(tables, options.timestamp)
-    return found, [
-        (None, *pair) for pair in (found.pulses(count) if found.pulses else found.exposures)
-    ]
+        return Contents(), _rows(tables, camera.timestamp)
+    exposures = found.pulses(count) if found.pulses else found.exposures
+    return found, [(None, start, end) for start, end in exposures]
 
 
 def _rows(tables: list[Path], stamp: str) -> list[Row]:
-    rows, *others = (read_exposure_table(table, stamp) for table in tables)
+    """Of one table, or of one with the starts and one with the ends."""
+    starts, *others = (read_exposure_table(table, stamp) for table in tables)
     if not others:
-        return rows
-    if len(rows) != len(others[0]) or any(
-        a[1] >= b[1] for a, b in zip(rows, others[0], strict=True)
-    ):
+        return starts
+    rows = [(name, a, b) for (name, a, _), (_, b, _) in zip(starts, others[0], strict=False)]
+    if len(starts) != len(others[0]) or any(end <= start for _, start, end in rows):
         raise UserError(f"{tables[1]} must hold a later time for each one of {tables[0].name}.")
-    return [
-        (name, start, end) for (name, start, _), (_, end, _) in zip(rows, others[0], strict=True)
-    ]
+    return rows
 
 
 def _stated(source: Contents, paths: list[Path]) -> list[Exposure]:
@@ -169,9 +160,7 @@ def _stated(source: Contents, paths: list[Path]) -> list[Exposure]:
         return exposures
     with suppress(UserError):
         times = [parse_time(path.stem, "") for path in paths]
-        if len(times) > 1 and any(
-            not isinstance(b, int) or b - a > 100 for a, b in pairwise(times)
-        ):
+        if any(not isinstance(b, int) or b - a > 100 for a, b in pairwise(times)):
             return [(time, time) for time in times]
     return []
 
@@ -180,25 +169,19 @@ def _paired(frames: list[Path], rows: list[Row], table: Path) -> tuple[list[int]
     """The frames' places and their exposures, in time order."""
     if all(name is None for name, _, _ in rows):
         # TimeLens keeps this table among the images, and says to ignore those past its end.
-        has_spares = table.resolve() == frames[0].with_name("timestamp.txt").resolve() and 0 < len(
-            rows
-        ) < len(frames)
-        if len(rows) != len(frames) and not has_spares:
+        timelens = table.resolve() == frames[0].with_name("timestamp.txt").resolve()
+        if not (1 if timelens else len(frames)) <= len(rows) <= len(frames):
             raise UserError(f"{table} has {len(rows)} exposures for {len(frames)} frames.")
         return list(range(len(rows))), sorted((start, end) for _, start, end in rows)
-    waiting, paired = {key: k for k, key in enumerate(by_stem(frames))}, []
+    places, paired = {key: k for k, key in enumerate(by_stem(frames))}, {}
     for name, start, end in rows:
         given = PureWindowsPath(name or "")  # takes either kind of slash
         key = natural_key(given.stem if given.suffix.lower() in IMAGE_SUFFIXES else given.name)
-        if key not in waiting:
-            cause = (
-                "twice" if key in by_stem(frames) else f"but {frames[0].parent} has no such frame"
-            )
-            raise UserError(f"{table} lists {name!r} {cause}.")
-        paired.append(((start, end), waiting.pop(key)))
-    if waiting:
-        raise UserError(
-            f"{table} has no row for {some([frames[k].name for k in waiting.values()])}."
-        )
-    paired.sort()
-    return [k for _, k in paired], [exposure for exposure, _ in paired]
+        if key not in places:
+            raise UserError(f"{table} lists {name!r} but {frames[0].parent} has no such frame.")
+        if places[key] in paired:
+            raise UserError(f"{table} lists {name!r} twice.")
+        paired[places[key]] = start, end
+    if missing := [frame.name for k, frame in enumerate(frames) if k not in paired]:
+        raise UserError(f"{table} has no row for {some(missing)}.")
+    return sorted(paired, key=paired.__getitem__), sorted(paired.values())

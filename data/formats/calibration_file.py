@@ -1,10 +1,11 @@
-"""calibration.yaml: what `evdeblur calibrate` found, which the opener then applies."""
+"""What a rig's files say of it: calibration.yaml, as `calibrate` writes it, and homography.txt."""
 
 import re
 from difflib import get_close_matches
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import yaml
 
 from ..corrections import Calibration
@@ -12,12 +13,14 @@ from ..errors import UserError, refuse_newer
 from ..io.files import write_whole
 from ..io.yaml_files import read_yaml
 from ..settings import checked
+from .text import lines_of, parse_time
 
 FORMAT_VERSION = 2  # 1 had no exposure_scale
 NAME = "calibration.yaml"
 
 _ONLY_OURS = re.compile(rb"\b(format_version|flip_polarity|swap_xy|time_scale|hot_pixels)\b")
 _TOP_KEYS = re.compile(rb"""(?:^|[{,] *)["']?([A-Za-z][\w -]*?)["']? *:""", re.MULTILINE)
+_THREE_CELLS = re.compile(r"([^\s;,]+(,[^\s;,]+)?[\s;]*){3}")
 _HEADING = """\
 # Written by `evdeblur calibrate`; docs/calibration.md explains the keys.
 # An event's time x time_scale + time_offset is its time on the frames' clock.
@@ -50,9 +53,7 @@ def _is_ours(path: Path) -> bool:
 def read_calibration(path: Path) -> Calibration:
     values = read_yaml(path)
     if not isinstance(values, dict) or not isinstance(values.setdefault("format_version", 1), int):
-        raise UserError(
-            f"{path} must hold `key: value` lines, as `evdeblur calibrate` writes them."
-        )
+        raise UserError(f"{path} must hold `key: value` lines, as `evdeblur calibrate` writes.")
     refuse_newer(values, FORMAT_VERSION, path)
     del values["format_version"]
     return checked(Calibration, values, path)
@@ -61,3 +62,18 @@ def read_calibration(path: Path) -> Calibration:
 def write_calibration(path: Path, calibration: Calibration) -> None:
     values = {"format_version": FORMAT_VERSION, **calibration.model_dump(mode="json")}
     write_whole(path, _HEADING + yaml.safe_dump(values, sort_keys=False, default_flow_style=None))
+
+
+def read_homography(path: Path) -> np.ndarray:
+    """Nine numbers, row by row; brackets and lines of words are ignored."""
+    numbers = []
+    for number, text in lines_of(path):
+        line = re.sub(r"[\[\]()\"]", " ", text.partition("#")[0]).strip()
+        if not line[:1].isalpha():
+            decimal_commas = "." not in line and _THREE_CELLS.fullmatch(line)
+            between = r"[\s;]+" if decimal_commas and re.search(r"[\s;]", line) else r"[\s;,]+"
+            cells = filter(None, re.split(between, line))
+            numbers += [parse_time(cell, f"{path}, line {number}") for cell in cells]
+    if len(numbers) != 9:
+        raise UserError(f"{path} holds {len(numbers)} numbers; a homography is 3 rows of 3.")
+    return np.array(numbers, np.float64).reshape(3, 3)

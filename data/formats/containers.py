@@ -10,15 +10,15 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..errors import UserError
-from ..events.arrays import FIELDS, find_fields
+from ..events.arrays import FIELDS, Exposure, find_fields
 from ..events.columns import tell_columns
 from ..io.files import natural_key, some
-from .contents import CameraOptions, Exposure
+from .contents import CameraOptions
 from .exposure_table import exposures_in
 
 Arrays = Mapping[str, Any]
@@ -122,14 +122,10 @@ def describe_arrays(arrays: Arrays) -> str:
     return some([f"{name} {a.shape} {a.dtype}" for name, a in arrays.items()], 10)
 
 
-class Frames(NamedTuple):
-    keys: list[Key]
-    sharp: list[Key]
-    exposures: list[Exposure]
-
-
-def find_frames(arrays: Arrays, path: Path, options: CameraOptions, events: list[str]) -> Frames:
-    """A stack of images, or a group of single ones; with the times and the truth beside it."""
+def find_frames(
+    arrays: Arrays, path: Path, options: CameraOptions, events: list[str]
+) -> tuple[list[Key], list[Key], list[Exposure]]:
+    """A stack of images, or a group of single ones; with the truth and the times beside it."""
     sets: dict[str, list[str]] = defaultdict(list)
     for name in sorted(arrays.keys() - events, key=natural_key):
         group, _, last = name.rpartition("/")
@@ -137,14 +133,11 @@ def find_frames(arrays: Arrays, path: Path, options: CameraOptions, events: list
             member = group and _FRAMES.search(group.rpartition("/")[2]) and re.search(r"\d", last)
             sets[group if member or group.endswith("sharp") else name].append(name)
     ends = {name: name.removesuffix("/data").rpartition("/")[2] for name in sets}
-    found = [
-        name
-        for name, end in ends.items()
-        if _FRAMES.search(end) or (end == ONLY and options.frames == path)
-    ]
+    only = ONLY if options.frames == path else None
+    found = [name for name, end in ends.items() if _FRAMES.search(end) or end == only]
     found = [name for name in found if not _NOT_FRAMES.search(ends[name])]
     if not (chosen := choose_frames(found, path, options, "".join(events[:1]))):
-        return Frames([], [], [])
+        return [], [], []
     home = chosen[: chosen.rfind("/") + 1]
     camera = _FRAMES.split(ends[chosen])[0]  # as in left_frames
     taken = {*events, *sets[chosen]}
@@ -164,7 +157,7 @@ def find_frames(arrays: Arrays, path: Path, options: CameraOptions, events: list
     frames, exposures = max(ways, key=lambda way: bool(way[1]))
     truths = (way for name in ("sharp_images", "sharp") for way in keys(home + name) if way)
     sharp = min(truths, key=lambda way: len(way) != len(frames), default=[])
-    return Frames(frames, sharp, exposures)
+    return frames, sharp, exposures
 
 
 def _images_in(name: str, shape: tuple[int, ...]) -> list[list[Key]]:

@@ -1,7 +1,7 @@
 """What a reader finds in a file or folder. Frames, their times and events combine freely."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -10,11 +10,8 @@ from pydantic import Field
 
 from ..corrections import Corrections
 from ..errors import UserError
-from ..events.arrays import EventSource, Time
+from ..events.arrays import EventSource, Exposure
 from ..io.images import Image
-
-Exposure = tuple[Time, Time]
-"""Its start and end; twice the same time if only a timestamp is known."""
 
 TOPICS = frozenset({"event_topic", "frame_topic"})
 
@@ -48,7 +45,7 @@ class Contents:
     # If each frame's events run from 0 to 1: the events, stretched over these exposures
     stretched: Callable[[Sequence[Exposure]], EventSource] | None = None
     seconds: float | None = None  # in one unit of its times, if the format fixes that
-    options: frozenset[str] = field(default_factory=frozenset)  # those that the reader heeded
+    options: frozenset[str] = frozenset()  # those that the reader heeded
 
 
 def import_extra(module: str, extra: str, path: object) -> Any:

@@ -1,25 +1,75 @@
-"""Events in HDF5 files."""
+"""HDF5 files: events, perhaps with frames and their times, or with Prophesee's trigger edges."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from ..errors import UserError
-from ..events.arrays import Events, Time, find_fields, two_values
+from ..events.arrays import Events, Exposure, Time, check_lengths, find_fields, two_values
 from ..events.columns import tell_columns
-from ..events.intake import Columns, take_in
+from ..events.intake import take_in
 from ..events.stores import BLOCK, BlockEvents
-from ..io.hdf5 import arrays_of, member, open_hdf5
-from ..io.images import Array
+from ..io.hdf5 import arrays_of, member, open_hdf5, read_array
+from ..io.images import Array, Image, from_bgr
 from ..io.lazy import Lazy
 from ..io.limits import check_event_count, check_total
-from .containers import Arrays, find_events
+from .containers import Arrays, Key, find_events, find_frames
+from .contents import TOPICS, CameraOptions, Contents
+from .prophesee import CONVERT, through_evlib
+from .triggers import edges_of, with_edges
 
+ECF = 0x8ECF  # the filter of Prophesee's compression
 _STRIDE = 1 << 15
+Piece = tuple[Array, Array, Array, Array]
+
+
+def read_hdf5(path: Path, options: CameraOptions) -> Contents:
+    with open_hdf5(path) as file:
+        arrays, wanted = arrays_of(file), options.events in (None, path)
+        names = find_events(arrays, path, options.event_topic) if wanted else []
+        frames, sharp, exposures = find_frames(arrays, path, options, names)
+        attached = [exposure_of(arrays[name]) for name, index in frames if index == ()]
+        exposures = [exposure for exposure in attached if exposure] or exposures
+        size, read = file.attrs.get("sensor_resolution"), partial(_read_image, path)
+        sensor = None if size is None else (int(size[0]), int(size[1]))
+        events = _events(arrays, names, path) if wanted else None
+        found = Contents(events, sensor, Lazy(read, frames), Lazy(read, sharp), exposures)
+        if (records := arrays.get("EXT_TRIGGER/events")) is not None:
+            found = with_edges(replace(found, seconds=1e-6), edges_of(records[()]), path, options)
+    return replace(found, options=found.options | TOPICS)
+
+
+def _events(arrays: Arrays, names: list[str], path: Path) -> BlockEvents:
+    first = arrays[names[0]]
+    if not first.id.get_create_plist().get_filter_by_id(ECF):
+        return Hdf5Events.of(arrays, names, path).checked(len(first))
+    events = through_evlib(path, "Prophesee's compressed HDF5")
+    if events.count != len(first):
+        raise UserError(f"evlib read {events.count:,} of {path}'s {len(first):,} events. {CONVERT}")
+    return events
+
+
+def exposure_of(image: Any) -> Exposure | None:
+    for start, end in (("exposure_start", "exposure_end"), ("timestamp", "timestamp")):
+        if start in image.attrs and end in image.attrs:
+            return image.attrs[start].item(), image.attrs[end].item()
+    return None
+
+
+def read_frame(path: Path, key: str) -> Image:
+    return from_bgr(read_array(path, key))
+
+
+def _read_image(path: Path, key: Key) -> Image:
+    """Single images are BGR, as event_utils stores them. A stack is taken as RGB."""
+    image = read_array(path, *key)
+    return from_bgr(image) if key[1] == () else np.atleast_3d(image)[..., :3]
 
 
 @dataclass(frozen=True)
@@ -44,8 +94,7 @@ class Hdf5Events:
         """From the names of four datasets, or of one with records or rows of four."""
         first = arrays[names[0]]
         columns: list[int | str] = []
-        if len(set(lengths := [arrays[name].size for name in names])) > 1:
-            raise UserError(f"{path}: t, x, y, p differ in length: {lengths}.")
+        check_lengths([arrays[name] for name in names], path)
         _check_stored(first, path)
         if first.dtype.names:
             columns = [*find_fields(first.dtype.names, path)]
@@ -57,43 +106,34 @@ class Hdf5Events:
         offset = next((arrays[str(n)][()].item() for n in homes if str(n) in arrays), 0)
         return cls(path, tuple(names), tuple(columns), offset)
 
-    def __len__(self) -> int:
-        with open_hdf5(self.path) as file:
-            return len(member(file, self.datasets[0]))
-
     def read(self, rows: slice) -> Events:
         with open_hdf5(self.path) as file:
-            return self._read(file, rows)
+            return Events.of(*self._columns(file, rows), self.path)
 
-    def pieces(self) -> Iterator[Columns]:
+    def pieces(self) -> Iterator[Piece]:
         with open_hdf5(self.path) as file:
-            for start in range(0, len(self), BLOCK):
+            for start in range(0, len(member(file, self.datasets[0])), BLOCK):
                 yield self._columns(file, slice(start, start + BLOCK))
 
-    def checked(self) -> BlockEvents:
-        """For a file that may be in any order and coding. A regular one is read where it lies."""
-        rows = [slice(start, start + BLOCK) for start in range(0, len(self), BLOCK)]
-        with open_hdf5(self.path) as file:
-            polarities: set[float] = set()
-            for block in rows:
-                polarities = two_values(self._columns(file, block, [3])[0], self.path, polarities)
-            narrow = rows and self._columns(file, slice(1), [0])[0].dtype in (
-                np.float32,
-                np.float16,
-            )
-        if not narrow and polarities <= {-1, 0, 1} and polarities != {-1, 0}:
-            store = BlockEvents(Lazy(self.read, rows), self.path)
-            if store.in_order:
-                return store
-        return take_in(self.pieces(), self.path)
+    def checked(self, count: int) -> BlockEvents:
+        """For `count` rows in any order and coding. Regular ones are read where they lie."""
+        rows = [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
+        store, label = BlockEvents(Lazy(self.read, rows), self.path), f"Indexing {self.path}"
+        values: set[float] = set()
+        for t, x, y, p in tqdm(self.pieces(), label, len(rows), delay=2, leave=False, disable=None):
+            store.note(Events.of(t, x, y, p, self.path))
+            values = two_values(p, self.path, values)
+            signed = values <= {-1, 0, 1} and values != {-1, 0}
+            if not (signed and store.in_order) or t.dtype in (np.float32, np.float16):
+                return take_in(self.pieces(), self.path)
+        return store
 
     def between(self, start: Time, end: Time) -> Events:
         with open_hdf5(self.path) as file:
-            count, time = self._clock(file)
-            first = bisect_left(range(count), start, *self._bracket(file, start, count), key=time)
-            last = bisect_right(range(count), end, *self._bracket(file, end, count), key=time)
+            times = member(file, self.datasets[0])
+            first, last = self._row(times, start, bisect_left), self._row(times, end, bisect_right)
             check_event_count(last - first, self.path)
-            events = self._read(file, slice(first, max(first, last)))
+            events = Events.of(*self._columns(file, slice(first, max(first, last))), self.path)
         if events.in_order():
             return events
         if not _is_nearly_sorted(events.t, end - start):
@@ -102,42 +142,32 @@ class Hdf5Events:
 
     def span(self) -> tuple[Time, Time] | None:
         with open_hdf5(self.path) as file:
-            count, time = self._clock(file)
-            return (time(0), time(count - 1)) if count else None
+            times = member(file, self.datasets[0])
+            return (self._time(times, 0), self._time(times, -1)) if len(times) else None
 
-    def _clock(self, file: Any) -> tuple[int, Callable[[int], Time]]:
-        times = member(file, self.datasets[0])
-        if self.columns:
-            return len(times), lambda row: times[row][self.columns[0]].item() + self.offset
-        return len(times), lambda row: times[row].item() + self.offset
+    def _time(self, times: Any, row: int) -> Time:
+        return (times[row][self.columns[0]] if self.columns else times[row]).item() + self.offset
 
-    def _bracket(self, file: Any, time: Time, count: int) -> tuple[int, int]:
-        """Rows between which `time` must fall."""
-        _, read = self._clock(file)
+    def _row(self, times: Any, time: Time, bisect: Callable[..., int]) -> int:
+        """Where `time` falls: first between landmarks, and then among the rows there."""
 
         def landmark(row: int) -> Time:
             if row not in self._landmarks:
-                self._landmarks[row] = read(row)
+                self._landmarks[row] = self._time(times, row)
             return self._landmarks[row]
 
-        rows = range(0, count, _STRIDE)
-        low, high = (find(rows, time, key=landmark) for find in (bisect_left, bisect_right))
-        return max(low - 1, 0) * _STRIDE, min(high * _STRIDE, count)
+        rows = range(len(times))
+        low, high = (f(rows[::_STRIDE], time, key=landmark) for f in (bisect_left, bisect_right))
+        bounds = max(low - 1, 0) * _STRIDE, min(high * _STRIDE, len(rows))
+        return bisect(rows, time, *bounds, key=partial(self._time, times))
 
-    def _columns(self, file: Any, rows: slice, wanted: Sequence[int] = range(4)) -> list[Array]:
-        if self.columns:
-            table, places = member(file, self.datasets[0])[rows], [self.columns[k] for k in wanted]
-            arrays = [table[c] if isinstance(c, str) else table[:, c] for c in places]
-        else:
-            arrays = [member(file, self.datasets[k])[rows].reshape(-1) for k in wanted]
-        if self.offset and wanted[0] == 0:
-            wide = np.float64 if arrays[0].dtype.kind == "f" else np.int64
-            arrays[0] = arrays[0].astype(wide) + self.offset
-        return arrays
-
-    def _read(self, file: Any, rows: slice) -> Events:
-        t, x, y, p = self._columns(file, rows)
-        return Events.of(t, x, y, p, self.path)
+    def _columns(self, file: Any, rows: slice) -> Piece:
+        stored = [member(file, name)[rows] for name in self.datasets]
+        picked = [stored[0][c] if isinstance(c, str) else stored[0][:, c] for c in self.columns]
+        t, x, y, p = (column.reshape(-1) for column in picked or stored)
+        if self.offset:
+            t = t.astype(np.float64 if t.dtype.kind == "f" else np.int64) + self.offset
+        return t, x, y, p
 
 
 def _is_nearly_sorted(t: Array, length: Time) -> bool:

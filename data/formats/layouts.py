@@ -56,11 +56,8 @@ def find_recordings(root: Path) -> list[Path]:
         return [root]
     folders = [p for p in entries(root) if p.is_dir() and p.name.lower() not in INPUT_FOLDERS]
     folders = [folder for folder in folders if not (folder / "deblur.json").exists()]
-    if splits := [
-        f
-        for f in folders
-        if f.name in ("train", "val", "test") and list_folders(f) and not is_recording(f)
-    ]:
+    splits = [folder for folder in folders if folder.name in ("train", "val", "test")]
+    if splits := [folder for folder in splits if list_folders(folder) and not is_recording(folder)]:
         raise UserError(f"{root} holds splits of recordings. Name one of them: {some(splits)}.")
     files = list_files(root, CAMERA_FILES)
     if len(files) == 1 and not any(map(is_recording, folders)):
@@ -97,10 +94,8 @@ def _times(places: list[Path]) -> list[Path]:
 
 def _named(folder: Path, stems: Sequence[str], suffixes: Collection[str]) -> list[Path]:
     """In the order of `stems`, and in any letter case."""
-    found = (
-        p for p in folder.iterdir() if p.stem.lower() in stems and p.suffix.lower() in suffixes
-    )
-    return sorted(found, key=lambda path: (stems.index(path.stem.lower()), path))
+    found = sorted(path for path in folder.iterdir() if path.suffix.lower() in suffixes)
+    return [path for stem in stems for path in found if path.stem.lower() == stem]
 
 
 def only_one(found: list[Path], flag: str) -> Any:

@@ -14,10 +14,9 @@ from ..recording import Recording
 from ..settings import checked
 from .arrays import from_arrays, with_truth
 from .assembly import assemble
-from .calibration_file import find_calibration, read_calibration
+from .calibration_file import find_calibration, read_calibration, read_homography
 from .contents import CameraOptions
 from .conventions import refuse_coarse_times, with_pixels, with_white
-from .homography_file import read_homography
 from .layouts import is_container
 
 _FOR_ANY = {"homography", "calibration", "white", *Corrections.model_fields}
@@ -51,23 +50,14 @@ def open_recording(
         opened, heeded = assemble(path, camera)
         heeded |= {"events", "frames", "exposures"}
         folder = path.parent if is_container(path) else path
-        files = {
-            "homography": child(folder, "homography.txt"),
-            "calibration": find_calibration(folder),
-        }
-        unset = {key: file for key, file in files.items() if file and getattr(camera, key) is None}
-        camera = camera.model_copy(update=unset)
+        if camera.homography is None:
+            camera = camera.model_copy(update={"homography": child(folder, "homography.txt")})
+        if camera.calibration is None:
+            camera = camera.model_copy(update={"calibration": find_calibration(folder)})
     else:
         camera, heeded = checked(CameraOptions, options, "the options"), frozenset()
-        if not isinstance(recording, Recording) and any(
-            a is None for a in (recording, events, exposures)
-        ):
-            raise UserError("With frames as arrays, also give events=... and exposures=....")
-        opened = (
-            recording
-            if isinstance(recording, Recording)
-            else from_arrays(recording, events, exposures)
-        )
+        is_open = isinstance(recording, Recording)
+        opened = recording if is_open else from_arrays(recording, events, exposures)
     if idle := camera.model_dump(exclude=_FOR_ANY | heeded, exclude_defaults=True):
         flags = [f"--{key.replace('_', '-')}" for key in idle]
         raise UserError(f"{some(flags)} cannot apply to {opened.name}, which has no such source.")

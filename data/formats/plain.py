@@ -16,9 +16,8 @@ METADATA = "recording.json"  # written by `simulate` and `prepare`; a user's rec
 
 def truth_in(folder: Path, frames: list[Path]) -> dict[str, Any]:
     """The fields of a `Recording` that `folder` holds beside these frames."""
-    metadata = read_metadata(folder)
-    folders = _truth_folders(folder)
-    count = len(folders) or 1
+    metadata, folders = read_metadata(folder), _truth_folders(folder)
+    count, rectified = len(folders) or 1, "rectified" in metadata
     if metadata.get("sharp_count", 1) not in (1, count):
         raise UserError(f"{folder} lacks some of its {metadata['sharp_count']} folders of truth.")
     sharp = zip(*(partners(frames, f, IMAGE_SUFFIXES) for f in folders), strict=True)
@@ -31,9 +30,7 @@ def truth_in(folder: Path, frames: list[Path]) -> dict[str, Any]:
         "sharp": [Lazy(read_image, paths) for paths in sharp] or None,
         "sharp_count": count,
         "disparity": disparity,
-        "rectify": read_array(folder / "events.h5", "rectify_map")
-        if "rectified" in metadata
-        else None,
+        "rectify": read_array(folder / "events.h5", "rectify_map") if rectified else None,
         "stereo": metadata.get("stereo", disparity is not None),
         "provenance": metadata.get("provenance", {}),
     }

@@ -6,21 +6,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError, reading
-from ..events.intake import Columns, take_in
+from ..events.columns import Columns
+from ..events.intake import take_in
 from ..events.stores import BlockEvents
 from .contents import CameraOptions, Contents, import_extra
-from .triggers import Triggers
+from .triggers import Edge, with_edges
 
 _ANY_SIZE = (2048, 2048)  # all that the formats can address; older headers state no size
 CONVERT = "Convert it with Metavision: metavision_file_to_dat -i FILE."
+_UNREAD = f"which is not read. {CONVERT}"
 
 
 def read_prophesee(path: Path, options: CameraOptions) -> Contents:
-    triggers = Triggers(path, [])
-    return triggers.add_to(decode(path, triggers), options)
+    return with_edges(*decode(path), path, options)
 
 
-def decode(path: Path, triggers: Triggers) -> Contents:
+def decode(path: Path) -> tuple[Contents, list[Edge]]:
     """Times are microseconds as the file stores them; Metavision's SDK shifts them towards zero."""
     with path.open("rb") as file:
         start, is_dat = file.read(4096), path.suffix.lower() == ".dat"
@@ -30,12 +31,10 @@ def decode(path: Path, triggers: Triggers) -> Contents:
     if not (header or is_dat):
         raise UserError(f"{path} has no header of % lines, so it is not Prophesee's RAW format.")
     if re.search(rb"% evt 2\.1|% format EVT21", header):
-        return _read_evt21(path, header)
+        return _read_evt21(path, header), []
     if other := re.search(rb"% (?:evt (?![23]\.0)|format (?!EVT[23]\b))([\w.]+)", header):
-        raise UserError(
-            f"{path} is in Prophesee's format {other[1].decode()}, which is not read. {CONVERT}"
-        )
-    faery = import_extra("faery", "cameras", path)
+        raise UserError(f"{path} is in Prophesee's format {other[1].decode()}, {_UNREAD}")
+    faery, edges = import_extra("faery", "cameras", path), []
 
     def packets() -> Iterator[Columns]:
         for packet in decoder:
@@ -43,20 +42,17 @@ def decode(path: Path, triggers: Triggers) -> Contents:
                 yield packet["t"], packet["x"], packet["y"], packet["payload"]
                 continue
             if "triggers" in packet:
-                triggers.edges.extend(packet["triggers"].tolist())
+                edges.extend(packet["triggers"].tolist())
             if (events := packet.get("events")) is not None:
                 yield events["t"], events["x"], events["y"], events["on"]
 
     library, version = (faery.dat, "dat2") if is_dat else (faery.evt, None)
-    with (
-        reading(path, "a Prophesee recording"),
-        library.Decoder(path, _ANY_SIZE, version) as decoder,
-    ):
+    with reading(path, "a Prophesee file"), library.Decoder(path, _ANY_SIZE, version) as decoder:
         if is_dat and decoder.event_type not in ("cd", "2d"):
             raise UserError(f"{path} holds {decoder.event_type} records, not contrast events.")
         size = tuple(decoder.dimensions)
         sensor = None if size == _ANY_SIZE else size[::-1]
-        return Contents(take_in(packets(), path), sensor, seconds=1e-6)
+        return Contents(take_in(packets(), path), sensor, seconds=1e-6), edges
 
 
 def _read_evt21(path: Path, header: bytes) -> Contents:
@@ -64,9 +60,7 @@ def _read_evt21(path: Path, header: bytes) -> Contents:
     with path.open("rb") as file:
         word = file.read(4096).partition(b"% end\n")[2][:8]
     if b"legacy" in header or (len(word) == 8 and word[3] >> 4 == 8 and not any(word[4:])):
-        raise UserError(
-            f"{path} is EVT2.1 in the IMX636's word order, which is not read. {CONVERT}"
-        )
+        raise UserError(f"{path} is EVT2.1 in the IMX636's word order, {_UNREAD}")
     return Contents(through_evlib(path, "Prophesee's EVT2.1"), seconds=1e-6)
 
 

@@ -11,20 +11,20 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import UserError
-from ..events.arrays import EventSource
-from ..events.intake import Columns, take_in
+from ..events.arrays import EventSource, Exposure
+from ..events.columns import Columns
+from ..events.intake import take_in
 from ..io.files import contents, list_files
 from .aedat4 import read_aedat4
 from .array_files import ARRAY_FILES, array_pieces, open_arrays, read_array_file
 from .containers import describe_arrays
-from .contents import CameraOptions, Contents, Exposure
+from .contents import CameraOptions, Contents
 from .event_table import text_pieces
 from .exposure_table import exposures_in
-from .hdf5 import Hdf5Events
-from .hdf5_recording import read_hdf5
+from .hdf5 import Hdf5Events, read_hdf5
 from .prophesee import read_prophesee
 from .rosbag import read_bag
-from .triggers import Triggers
+from .triggers import edges_of, with_edges
 from .video import VIDEO_SUFFIXES, read_video
 
 TABLES = (".csv", ".txt", ".tsv")
@@ -80,7 +80,7 @@ def read_time_arrays(path: Path, options: CameraOptions, count: int) -> Contents
         if len(arrays) == 1:
             (array,) = arrays.values()
             if {"t", "id", "p"} <= set(fields := array.dtype.names or ()):
-                return Triggers.of_records(array[()], path).add_to(Contents(), options)
+                return with_edges(Contents(), edges_of(array[()]), path, options)
             named = {field: array[()][field] for field in fields} or {"times": array}
         if exposures := exposures_in(named, count, options.timestamp, path):
             return Contents(exposures=exposures)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,32 +15,27 @@ import numpy as np
 from ..errors import UserError, reading
 from ..events.intake import take_in
 from ..io.files import list_files, some
-from ..io.images import Image, from_bgr
+from ..io.images import Array, Image, from_bgr
 from ..io.scratch import Scratch, StoredImages
 from ..io.yaml_files import read_yaml
 from .containers import choose, choose_frames, is_other_stream
 from .contents import TOPICS, CameraOptions, Contents, import_extra
 from .prophesee import decode
-from .triggers import Triggers
+from .triggers import with_edges
 
 _DECODE = "Decode them, as event_camera_py can, and give the result as --events FILE.npz."
 
 # Older ROS 2 bags do not store the definitions of their messages.
 _HEADER = "std_msgs/Header header\nuint32 height\nuint32 width\n"
-_PACKET = (
-    f"{_HEADER}uint64 seq\nuint64 time_base\nstring encoding\nbool is_bigendian\nuint8[] events"
-)
+_PACKET = "uint64 seq\nuint64 time_base\nstring encoding\nbool is_bigendian\nuint8[] events"
+_EVENT = "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity"
 DEFINITIONS = {
-    "event_camera_msgs/msg/EventPacket": _PACKET,
-    "event_array_msgs/msg/EventArray": _PACKET,  # its older name
-    **{
-        f"{package}/msg/{name}": fields
-        for package in ("dvs_msgs", "prophesee_event_msgs")
-        for name, fields in (
-            ("Event", "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity"),
-            ("EventArray", f"{_HEADER}Event[] events"),
-        )
-    },
+    "event_camera_msgs/msg/EventPacket": _HEADER + _PACKET,
+    "event_array_msgs/msg/EventArray": _HEADER + _PACKET,  # its older name
+    "dvs_msgs/msg/Event": _EVENT,
+    "dvs_msgs/msg/EventArray": _HEADER + "Event[] events",
+    "prophesee_event_msgs/msg/Event": _EVENT,
+    "prophesee_event_msgs/msg/EventArray": _HEADER + "Event[] events",
 }
 _EVENTS, _FRAMES = ("/EventArray", "/EventPacket"), ("/Image", "/CompressedImage")
 
@@ -77,11 +72,7 @@ def read_bag(path: Path, options: CameraOptions) -> Contents:
         # The DAVIS driver stamps a frame at mid-exposure, and publishes the length beside it.
         beside = f"{topic.rpartition('/')[0]}/exposure"
         told = list(messages(beside if kinds.get(beside, "").endswith("/Int32") else None))
-    halves = (
-        [told[k][1].data / 2e6 for k in _nearest([t for t, _ in told], arrivals)]
-        if told
-        else [0] * len(stamps)
-    )
+    halves = [told[k][1].data / 2e6 if told else 0 for k in _nearest(told, arrivals)]
     exposures = [(stamp - half, stamp + half) for stamp, half in zip(stamps, halves, strict=True)]
     if not own:  # the frames that were given may have been exported from the bag
         stamped, exposures = exposures, []
@@ -137,9 +128,9 @@ def _seconds(time: Any) -> float:
     return time.sec + time.nanosec / 1e9
 
 
-def _nearest(times: Sequence[int], others: Sequence[int]) -> list[int]:
-    middles = np.array(times[:-1]) + np.diff(times) // 2
-    return np.searchsorted(middles, others).tolist()
+def _nearest(messages: Sequence[tuple[int, Any]], others: Sequence[int]) -> Array:
+    """For each of those times, the place of the message that arrived nearest to it."""
+    return np.searchsorted([(a + b) // 2 for (a, _), (b, _) in pairwise(messages)], others)
 
 
 def _events(messages: Messages, path: Path, options: CameraOptions) -> Contents:
@@ -157,7 +148,7 @@ def _events(messages: Messages, path: Path, options: CameraOptions) -> Contents:
 
 def _event_packets(messages: Messages, first: Any, path: Path, options: CameraOptions) -> Contents:
     """EVT3 packets, end to end, are a RAW file. Its first event takes the first packet's stamp."""
-    scratch, triggers = Scratch(".raw"), Triggers(path, [])
+    scratch = Scratch(".raw")
     with scratch.appending() as file:
         file.write(b"% evt 3.0\n")
         for _, message in messages:
@@ -167,12 +158,13 @@ def _event_packets(messages: Messages, first: Any, path: Path, options: CameraOp
                     f"read. {_DECODE}"
                 )
             file.write(message.events.tobytes())
-    decoded: Any = decode(scratch.path, triggers).events
+    raw, edges = decode(scratch.path)
+    decoded: Any = raw.events
     start, stamp = (decoded.span() or (0, 0))[0], _seconds(first.header.stamp)
     pieces = (((e.t - start) / 1e6 + stamp, e.x, e.y, e.p) for e in decoded.blocks)
     found = Contents(take_in(pieces, path), (first.height, first.width))
-    edges = [((t - start) / 1e6 + stamp, channel, up) for t, channel, up in triggers.edges]
-    return Triggers(path, edges).add_to(found, options) if edges else found
+    edges = [((t - start) / 1e6 + stamp, channel, up) for t, channel, up in edges]
+    return with_edges(found, edges, path, options) if edges else found
 
 
 def _image(message: Any, path: Path) -> Image:
@@ -183,7 +175,8 @@ def _image(message: Any, path: Path) -> Image:
         return from_bgr(image)
     name = message.encoding.lower().replace("8uc1", "mono8").replace("16uc1", "mono16")
     layout, bits = name.rstrip("0123456789"), name.lstrip("abcdefghijklmnopqrstuvwxyz_")
-    channels = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}.get(layout, layout in _BAYER)
+    bayer = getattr(cv2, f"COLOR_Bayer{layout.removeprefix('bayer_').upper()}2RGB", None)
+    channels = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}.get(layout, 1 if bayer else 0)
     if not channels or bits not in ("8", "16"):
         raise UserError(
             f"{path} has frames encoded as {message.encoding}, which is not read. Export them as "
@@ -192,12 +185,6 @@ def _image(message: Any, path: Path) -> Image:
     dtype = np.dtype(f"{'>' if message.is_bigendian else '<'}u{int(bits) // 8}")
     rows = message.data.view(dtype).reshape(message.height, -1)[:, : message.width * channels]
     image = rows.reshape(message.height, message.width, channels).astype(dtype.newbyteorder("="))
-    if layout in _BAYER:
-        return cv2.cvtColor(image, _BAYER[layout])
+    if bayer:
+        return cv2.cvtColor(image, bayer)
     return from_bgr(image) if layout.startswith("bgr") else image
-
-
-_BAYER = {
-    f"bayer_{order.lower()}": getattr(cv2, f"COLOR_Bayer{order}2RGB")
-    for order in ("RGGB", "BGGR", "GRBG", "GBRG")
-}

@@ -7,7 +7,7 @@ spaces, and hold blank rows and `#` comments. Unless commas separate, a comma ma
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
@@ -18,22 +18,53 @@ from ..events.arrays import Time
 from ..io.limits import MAX_LINE
 
 Line = tuple[int, str]  # its number, from 1, and its text
+Enough = Callable[[set[str]], bool]  # whether these fields make a header
 
 _DELIMITERS = ("\t", ";", ",", "|", None)  # None: any run of spaces
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _COMMENT = re.compile(r"\s*(%|#(?![A-Z/0]+[!?]|N/A|#+[\t;,]))")  # but not a spreadsheet's #DIV/0!
 _UNIT = re.compile(r"\s*[(\[]\s*([^()\[\]]*?)\s*[)\]]|\s*@(\w+)|[_ ](s|ms|us|µs|ns|px)\b")
+_TRUTHS = {"true": "1", "false": "0"}
 _MOST_TITLE_LINES = 100
 
 
 @dataclass(frozen=True)
-class Layout:
-    delimiter: str | None
+class Table:
+    path: Path
+    delimiter: str | None = None
     columns: dict[str, int] = field(default_factory=dict)  # empty without a header
     width: int = 0  # cells in the header
     units: dict[str, str] = field(default_factory=dict)  # where the header names them
     unknown: Line | None = None  # what looks like a header, but names too little that is known
+
+    def numbers(
+        self, lines: Iterable[Line], columns: Mapping[str, int], width: int, advice: str
+    ) -> list[list[Time]]:
+        """Each line's `columns`, the time first. `advice` is for a line past `width` cells."""
+        rows, stamps, wanted = [], [], " or ".join(columns)
+        for number, text in lines:
+            cells, where = cells_of(text, self.delimiter), f"{self.path}, line {number}"
+            if len(cells) <= max(columns.values()):
+                raise UserError(f"{where}: {text[:80]!r} lacks {wanted}. Is the file cut off?")
+            if len(cells) > width:
+                raise UserError(f"{where}: {len(cells)} cells, in place of {width}. {advice}")
+            time, *others = (cells[k] for k in columns.values())
+            others = [_TRUTHS.get(cell.lower(), cell) for cell in others]
+            rows.append([parse_time(cell, where) for cell in (time, *others)])
+            stamps.append(time)
+        self.refuse_thousands(stamps)
+        return rows
+
+    def refuse_thousands(self, cells: Iterable[str]) -> None:
+        """Semicolons come from the countries where a point may separate thousands."""
+        marked = [cell for cell in cells if "," in cell or (self.delimiter == ";" and "." in cell)]
+        if marked and all(_THOUSANDS.fullmatch(cell) for cell in marked):
+            raise UserError(
+                f"{self.path}: the mark in {marked[0]} may set off decimals or thousands. Remove "
+                "thousands separators; if it is a decimal, save with commas between cells and a "
+                "decimal point."
+            )
 
 
 def lines_of(path: Path) -> Iterator[Line]:
@@ -58,9 +89,7 @@ def cells_of(text: str, delimiter: str | None) -> list[str]:
     return cells
 
 
-def _header(
-    text: str, aliases: Mapping[str, str], enough: Callable[[set[str]], bool]
-) -> Layout | None:
+def _header(path: Path, text: str, aliases: Mapping[str, str], enough: Enough) -> Table | None:
     # A unit is glued to its name by a mark that no cell holds, so that it survives the splitting.
     def glued(unit: re.Match[str]) -> str:
         return "\1" + re.sub(r"\W", "", unit[unit.lastindex or 0])
@@ -71,51 +100,42 @@ def _header(
         names = [aliases.get(re.sub(r"[\W_]", "", name)) for name, _, _ in cells]
         columns = {name: k for k, name in enumerate(names) if name and names.count(name) == 1}
         if enough(set(columns)):
-            units = {name: cells[k][2] for name, k in columns.items() if cells[k][2]}
-            only_names = all(re.fullmatch(r"[\w-]*", name) for name, _, _ in cells)
-            return (
-                Layout(delimiter, columns, len(names), units)
-                if only_names or not _COMMENT.match(text)
-                else None
-            )
+            if _COMMENT.match(text) and any(re.search(r"[^\w-]", name) for name, _, _ in cells):
+                return None
+            units = {name: cells[k][2] for name, k in columns.items()}
+            return Table(path, delimiter, columns, len(names), units)
     return None
 
 
-def body_of(
-    path: Path, aliases: Mapping[str, str], enough: Callable[[set[str]], bool], numbers: int
-) -> tuple[Layout, Iterator[Line]]:
+def open_table(
+    path: Path, aliases: Mapping[str, str], enough: Enough, numbers: int
+) -> tuple[Table, Iterator[Line]]:
     """Skip titles, read any header, and take the delimiter from the first row with `numbers`."""
-    head, header, commented = list(islice(lines := lines_of(path), _MOST_TITLE_LINES)), None, False
-    titles: list[Line] = []
-    for place, (number, text) in enumerate(head):
-        if found := _header(text, aliases, enough):
-            if header is None or commented or not _COMMENT.match(text):
-                header, commented, titles = found, bool(_COMMENT.match(text)), []
-        elif not _COMMENT.match(text):
+    lines, table, title = lines_of(path), Table(path), None
+    doubtful = True  # a header in a comment may be a mere sentence about the columns
+    for number, text in islice(lines, _MOST_TITLE_LINES):
+        is_comment = bool(_COMMENT.match(text))
+        if header := _header(path, text, aliases, enough):
+            if doubtful or not is_comment:
+                table, doubtful, title = header, is_comment, None
+        elif not is_comment:
             fitting = [d for d in _DELIMITERS if count_numbers(cells_of(text, d)) >= numbers]
             # Under a header, a line with a digit is a row; if it is a bad one, its reader says why.
-            if fitting or (header and not commented and re.search(r"\d", text)):
-                layout = _with_row(header, commented, text, fitting, titles)
-                rest = chain(head[place:], lines)
-                return layout, (line for line in rest if not _COMMENT.match(line[1]))
-            titles.append((number, text))
-    if titles:
-        raise UserError(
-            f"{path} has no row of {', '.join(dict.fromkeys(aliases.values()))}. "
-            f"Line {titles[-1][0]} is {titles[-1][1][:80]!r}."
-        )
-    return header or Layout(None), iter(())
-
-
-def _with_row(
-    header: Layout | None, commented: bool, row: str, fitting: list[str | None], titles: list[Line]
-) -> Layout:
-    delimiter = fitting[0] if fitting or header is None else header.delimiter
-    width = len(cells_of(row, delimiter))
-    if header and (not commented or header.width == width):  # else it is a sentence about them
-        return replace(header, delimiter=delimiter)
-    last = cells_of(titles[-1][1], delimiter) if titles else []
-    return Layout(delimiter, unknown=titles[-1] if len(last) == width > 1 else None)
+            if fitting or (not doubtful and re.search(r"\d", text)):
+                break
+            title = number, text
+    else:
+        if title:
+            wanted = ", ".join(dict.fromkeys(aliases.values()))
+            raise UserError(f"{path} has no row of {wanted}. Line {title[0]} is {title[1][:80]!r}.")
+        return table, iter(())
+    delimiter = fitting[0] if fitting else table.delimiter
+    width = len(cells_of(text, delimiter))
+    if doubtful and table.width != width:
+        like_header = title and len(cells_of(title[1], delimiter)) == width > 1
+        table = Table(path, unknown=title if like_header else None)
+    rows = (line for line in chain([(number, text)], lines) if not _COMMENT.match(line[1]))
+    return replace(table, delimiter=delimiter), rows
 
 
 def parse_time(cell: str, where: str) -> Time:
@@ -125,17 +145,6 @@ def parse_time(cell: str, where: str) -> Time:
     if abs(value) >= 2**63:
         raise UserError(f"{where}: {cell} is too large to be a time.")
     return int(cell) if cell.lstrip("+-").isdigit() else value
-
-
-def refuse_thousands(cells: list[str], layout: Layout, path: Path) -> None:
-    """Semicolons come from the countries where a point may separate thousands."""
-    marks = ",." if layout.delimiter == ";" else ","
-    marked = [cell for cell in cells if any(mark in cell for mark in marks)]
-    if marked and all(_THOUSANDS.fullmatch(cell) for cell in marked):
-        raise UserError(
-            f"{path}: the mark in {marked[0]} may set off decimals or thousands. Remove thousands "
-            "separators; if it is a decimal, save with commas between cells and a decimal point."
-        )
 
 
 def count_numbers(cells: list[str]) -> int:

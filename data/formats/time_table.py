@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..events.arrays import Time
-from .text import body_of, cells_of, lines_of, parse_time, refuse_thousands
+from .text import lines_of, open_table, parse_time
 
 TIMES = "times.csv"
 MOST_TIMES = 1_000_000  # which six digits can name
@@ -18,18 +18,11 @@ def read_times(path: Path) -> list[Time]:
     for number, text in islice(lines_of(path), 100):  # these would pass for title lines
         if _NO_VALUE.fullmatch(text.strip()):
             parse_time(text, f"{path}, line {number}")
-    layout, lines = body_of(path, _ALIASES, bool, 1)
-    column, cells = layout.columns.get("time", 0), []
-    times: list[Time] = []
-    for number, text in lines:
-        row, where = cells_of(text, layout.delimiter), f"{path}, line {number}"
-        if not column < len(row) <= max(layout.width, 1):
-            raise UserError(f"{where} is {text[:80]!r}. Write one time to a line.")
-        if len(times) == MOST_TIMES:
-            raise UserError(f"{path} holds more than the limit of {MOST_TIMES:,} times.")
-        cells.append(row[column])
-        times.append(parse_time(row[column], where))
-    if not times:
-        raise UserError(f"{path} holds no times. Write one to a line.")
-    refuse_thousands(cells, layout, path)
-    return times
+    table, lines = open_table(path, _ALIASES, bool, 1)
+    column, advice = table.columns or {"time": 0}, "Write one time to a line."
+    rows = table.numbers(islice(lines, MOST_TIMES + 1), column, table.width or 1, advice)
+    if len(rows) > MOST_TIMES:
+        raise UserError(f"{path} holds more than the limit of {MOST_TIMES:,} times.")
+    if not rows:
+        raise UserError(f"{path} holds no times. {advice}")
+    return [time for (time,) in rows]

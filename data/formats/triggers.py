@@ -1,90 +1,75 @@
 """Exposures from the edges of a frame camera's strobe, which the event camera recorded."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 from ..errors import UserError
-from ..events.arrays import FIELDS, Time
+from ..events.arrays import FIELDS, Exposure, Time
 from ..io.images import Array
-from .contents import CameraOptions, Contents, Exposure
-from .text import body_of, cells_of, count_numbers, parse_time, refuse_thousands
+from .contents import CameraOptions, Contents
+from .text import cells_of, count_numbers, open_table, parse_time
 
 _NAMES = {
     **{alias: field for alias, field in FIELDS.items() if field in "tp"},
     **dict.fromkeys(("value", "edge", "rising"), "p"),
     **dict.fromkeys(("id", "channel", "source"), "id"),
 }
+Edge = tuple[Time, int, bool]  # time, channel, rising
 
 
-@dataclass(frozen=True)
-class Triggers:
-    path: Path
-    edges: list[tuple[Time, int, bool]]  # time, channel, rising
-
-    @classmethod
-    def of_records(cls, records: Array, path: Path) -> "Triggers":
-        """Metavision's, with the fields t, id and p."""
-        return cls(path, [(int(e["t"]), int(e["id"]), bool(e["p"] > 0)) for e in records])
-
-    def add_to(self, contents: Contents, options: CameraOptions) -> Contents:
-        pulses = partial(self.exposures, options.exposure_edge, options.trigger_channel)
-        heeded = contents.options | {"exposure_edge", "trigger_channel"}
-        return replace(contents, pulses=pulses, options=heeded)
-
-    def exposures(self, opening: str, channel: int | None, frames: int) -> list[Exposure]:
-        """One exposure for each pulse of the frame camera's strobe."""
-        channels = sorted({source for _, source, _ in self.edges})
-        if channel is None and len(channels) > 1:
-            raise UserError(
-                f"{self.path} has triggers on channels {channels}. Choose with --trigger-channel."
-            )
-        edges = [(t, up) for t, source, up in self.edges if channel in (None, source)]
-        if not edges:
-            raise UserError(
-                f"{self.path} has no trigger edges, so the exposures are unknown. Put "
-                "exposures.csv (file,start,end in microseconds) beside it, or give --exposures "
-                "FILE."
-            )
-        if len({t for t, _ in edges}) <= len(edges) // 2:
-            raise UserError(f"{self.path}: the trigger edges' times are missing, or were rounded.")
-        if any(up != ((opening == "rising") == (k % 2 == 0)) for k, (_, up) in enumerate(edges)):
-            other = "falling" if opening == "rising" else "rising"
-            raise UserError(
-                f"{self.path}: the trigger edges do not alternate from a {opening} one. If a "
-                f"{other} edge opens the exposure, give --exposure-edge {other}; if edges were "
-                "lost, --exposures."
-            )
-        if len(edges) != 2 * frames:
-            raise UserError(
-                f"{self.path} has {len(edges)} trigger edges, but {frames} frames need "
-                f"{2 * frames}. A dropped frame would shift every pair, so give the exposures "
-                "with --exposures FILE."
-            )
-        return [(a, b) for (a, _), (b, _) in zip(edges[::2], edges[1::2], strict=True)]
+def edges_of(records: Array) -> list[Edge]:
+    """Metavision's, with the fields t, id and p."""
+    return [(int(e["t"]), int(e["id"]), bool(e["p"] > 0)) for e in records]
 
 
-def read_trigger_table(path: Path) -> Triggers | None:
-    """Rows of p, id, t or t, id, p, perhaps without the id. None for any other table."""
+def with_edges(found: Contents, edges: list[Edge], path: Path, options: CameraOptions) -> Contents:
+    heeded = found.options | {"exposure_edge", "trigger_channel"}
+    return replace(found, pulses=partial(_pulses, edges, path, options), options=heeded)
+
+
+def _pulses(every: list[Edge], path: Path, options: CameraOptions, frames: int) -> list[Exposure]:
+    """One exposure for each pulse of the frame camera's strobe."""
+    opening, channel = options.exposure_edge, options.trigger_channel
+    if channel is None and len(used := sorted({source for _, source, _ in every})) > 1:
+        raise UserError(f"{path} has triggers on channels {used}. Choose with --trigger-channel.")
+    edges = [(t, up) for t, source, up in every if channel in (None, source)]
+    if not edges:
+        raise UserError(
+            f"{path} has no trigger edges, so the exposures are unknown. Put exposures.csv "
+            "(file,start,end in microseconds) beside it, or give --exposures FILE."
+        )
+    if len({t for t, _ in edges}) <= len(edges) // 2:
+        raise UserError(f"{path}: the trigger edges' times are missing, or were rounded.")
+    if any(up != ((opening == "rising") == (k % 2 == 0)) for k, (_, up) in enumerate(edges)):
+        other = "falling" if opening == "rising" else "rising"
+        raise UserError(
+            f"{path}: the trigger edges do not alternate from a {opening} one. If a {other} edge "
+            f"opens the exposure, give --exposure-edge {other}; if edges were lost, --exposures."
+        )
+    if len(edges) != 2 * frames:
+        raise UserError(
+            f"{path} has {len(edges)} trigger edges, but {frames} frames need {2 * frames}. A "
+            "dropped frame would shift every pair, so give the exposures with --exposures FILE."
+        )
+    return [(a, b) for (a, _), (b, _) in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def read_trigger_table(path: Path) -> list[Edge]:
+    """Rows of p, id, t or t, id, p, perhaps without the id. Any other table has no edges."""
     head = []
     with suppress(UserError):  # the reader of exposures will say what is wrong
-        layout, lines = body_of(path, _NAMES, {"t", "p"}.issubset, 2)
+        table, lines = open_table(path, _NAMES, {"t", "p"}.issubset, 2)
         head = list(islice(lines, 9))
-    rows = [cells_of(text, layout.delimiter) for _, text in head]
-    if not rows or not (columns := layout.columns or _tell_columns(rows)):
-        return None
-    edges, stamps = [], []
-    for number, text in chain(head, lines):
-        cells, where = cells_of(text, layout.delimiter), f"{path}, line {number}"
-        if len(cells) != len(rows[0]) or len(cells) <= max(columns.values()):
-            raise UserError(f"{where}: {text[:80]!r} does not match the other trigger edges.")
-        edge = {field: parse_time(cells[k], where) for field, k in columns.items()}
-        edges.append((edge["t"], int(edge.get("id", 0)), edge["p"] > 0))
-        stamps.append(cells[columns["t"]])
-    refuse_thousands(stamps, layout, path)
-    return Triggers(path, sorted(edges, key=lambda edge: edge[0]))
+    first = [cells_of(text, table.delimiter) for _, text in head]
+    if not first or not (places := table.columns or _tell_columns(first)):
+        return []
+    columns = {field: places[field] for field in ("t", "p", "id") if field in places}
+    rows = table.numbers(chain(head, lines), columns, len(first[0]), "Write one edge to a line.")
+    edges = [(t, int(channel[0]) if channel else 0, p > 0) for t, p, *channel in rows]
+    return sorted(edges, key=lambda edge: edge[0])
 
 
 def _tell_columns(rows: list[list[str]]) -> dict[str, int]:

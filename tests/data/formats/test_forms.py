@@ -81,7 +81,13 @@ TABLES = {
 
 @pytest.mark.parametrize("seed", range(66))
 def test_random_combinations_give_the_recording_back(seed, clip, monkeypatch):
-    for module in ("formats.numpy_files", "formats.hdf5", "events.intake", "events.sorting"):
+    for module in (
+        "formats.array_files",
+        "formats.hdf5",
+        "events.intake",
+        "events.sorting",
+        "events.stores",
+    ):
         monkeypatch.setattr(f"evdeblur.data.{module}.BLOCK", 700)
     rng, folder, options = np.random.default_rng(seed), Path("recording"), {}
 
@@ -226,7 +232,7 @@ def test_times_that_were_rounded_are_refused(plain, clip, form, start):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_order_is_sorted_once_and_no_wide_clock_is_taken_for_a_wrap(seed, monkeypatch):
-    for module in ("intake", "sorting"):
+    for module in ("intake", "sorting", "stores"):
         monkeypatch.setattr(f"evdeblur.data.events.{module}.BLOCK", 64)
     rng = np.random.default_rng(seed)
     t = [

@@ -13,10 +13,10 @@ from helpers import assert_same_events, cut_off, grid_of, save_events, save_imag
 
 from evdeblur.data.errors import UserError
 from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.calibration_file import read_homography
 from evdeblur.data.formats.contents import CameraOptions
 from evdeblur.data.formats.exposure_table import read_exposure_table
 from evdeblur.data.formats.hdf5 import Hdf5Events
-from evdeblur.data.formats.homography_file import read_homography
 from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.formats.readers import read
 from evdeblur.data.io import limits
@@ -111,11 +111,12 @@ def test_homography_files(text):
 @pytest.mark.parametrize("form", ["npz", "shuffled", "records", "h5", "h5 group", "txt"])
 def test_every_kind_of_events_file(plain, clip, form, monkeypatch):
     for module in (
-        "formats.numpy_files",
+        "formats.array_files",
         "formats.hdf5",
         "formats.event_table",
         "events.intake",
         "events.sorting",
+        "events.stores",
     ):
         monkeypatch.setattr(f"evdeblur.data.{module}.BLOCK", 500)
     e = clip.events
