@@ -9,8 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from .errors import UserError
-from .events.arrays import Events, EventSource, Time
+from .events.arrays import Events, EventSource, Exposure, Time
 from .io.lazy import Lazy
 from .io.limits import check_event_count
 from .recording import Recording
@@ -57,40 +56,31 @@ class Degrade(Settings):
     def for_test(self, recordings: Sequence[Recording]) -> list[Recording]:
         if not (condition := self.condition()):
             return list(recordings)
-        return [
-            replace(
-                Degrade(**condition).for_sample(recording, np.random.default_rng([self.seed, k])),
-                provenance=recording.provenance | {"degrade": condition},
-            )
-            for k, recording in enumerate(recordings)
-        ]
+        fixed, seeds = Degrade(**condition), ([self.seed, k] for k in range(len(recordings)))
+        worse = map(fixed.for_sample, recordings, map(np.random.default_rng, seeds))
+        return [replace(r, provenance=r.provenance | {"degrade": condition}) for r in worse]
 
     def for_sample(self, recording: Recording, rng: np.random.Generator) -> Recording:
         if not (given := self.amounts()):
             return recording
-        if recording.events is None:
-            raise UserError(
-                f"data.degrade needs raw events, but {recording.name} has only stored grids. "
-                f"{recording.advice}".strip()
-            )
+        source = recording.raw_events("data.degrade")
         drawn = {k: rng.uniform(*v) if isinstance(v, tuple) else v for k, v in given.items()}
         sensor = recording.sensor_size() or recording.size
         hot = drawn.get("hot_pixels", 0) * (np.prod(sensor) if np.max(self.hot_pixels) < 1 else 1)
         damage = drawn.get("noise", 0), drawn.get("drop", 0), round(hot)
         if any(damage):
             seed = int(rng.integers(2**63))
-            recording = replace(recording, events=_Damaged(recording.events, sensor, *damage, seed))
+            recording = replace(recording, events=_Damaged(source, sensor, *damage, seed))
         if delay := drawn.get("delay"):
-            recording = replace(
-                recording, exposures=Lazy(partial(_earlier, delay), recording.exposures)
-            )
+            exposures = Lazy(partial(_earlier, delay), recording.exposures)
+            recording = replace(recording, exposures=exposures)
         if distance := drawn.get("shift"):
             angle = rng.uniform(0, 2 * np.pi) if isinstance(self.shift, tuple) else 0
             recording = _shifted(recording, distance * np.cos(angle), distance * np.sin(angle))
         return recording
 
 
-def _earlier(delay: float, exposure: tuple[Time, Time]) -> tuple[Time, Time]:
+def _earlier(delay: float, exposure: Exposure) -> Exposure:
     """Late events show what happened earlier."""
     start, end = exposure
     lag = round(delay * (end - start)) if _counts_ticks(start, end) else delay * (end - start)
@@ -107,12 +97,8 @@ def _shifted(recording: Recording, x: float, y: float) -> Recording:
         return replace(recording, rectify=recording.rectify + np.array([x, y], np.float32))
     view = np.eye(3) if recording.homography is None else recording.homography
     moved = np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ view
-    return replace(
-        recording,
-        homography=moved,
-        sensor=recording.sensor_size(),
-        unsmoothed=recording.homography is None,
-    )
+    aligned = recording.homography is None
+    return replace(recording, homography=moved, sensor=recording.sensor_size(), unsmoothed=aligned)
 
 
 @dataclass(frozen=True)

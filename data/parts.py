@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -23,8 +23,7 @@ from .errors import UserError
 OURS = ("evdeblur", "cmta", "stednet")
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(NamedTuple):
     folder: Path  # where its import started
     file: Path
     content: bytes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .errors import UserError
-from .events.arrays import Events, EventSource, Time
+from .events.arrays import Events, EventSource, Exposure
 from .events.views import Window
 from .io.images import Array, Image, image_size, read_image
 from .io.lazy import Lazy
@@ -26,9 +26,7 @@ class Recording:
     names: Sequence[str]  # of the frames, without a suffix
     size: tuple[int, int]  # (H, W) of every frame
     frames: Sequence[Image]
-    exposures: Sequence[
-        tuple[Time, Time]
-    ]  # on the events' clock; of no length if only timestamps are known
+    exposures: Sequence[Exposure]  # on the events' clock; of no length if only stamps are known
     events: EventSource | None  # None if there are only `grids`
     sharp: Sequence[Sequence[Image]] | None = None  # for each exposure, `sharp_count` of them
     sharp_count: int = 1  # odd: the middle alone, or evenly from the exposure's start to its end
@@ -53,9 +51,7 @@ class Recording:
     def __post_init__(self) -> None:
         for part in ("frames", "exposures", "sharp", "disparity", "grids"):
             if (items := getattr(self, part)) is not None and len(items) != len(self.names):
-                raise UserError(
-                    f"{self.name} has {len(self.names)} frames but {len(items)} {part}."
-                )
+                raise UserError(f"{self.name} has {len(self)} frames but {len(items)} {part}.")
 
     def __len__(self) -> int:
         return len(self.names)
@@ -93,20 +89,21 @@ class Recording:
         disparity = None if self.disparity is None else self.disparity[index]
         return None if disparity is None else self._sized(disparity, index, "disparity map")
 
+    def raw_events(self, purpose: str = "this") -> EventSource:
+        if self.events is None:
+            cause = f"{self.name} has only stored grids, but {purpose} needs raw events."
+            raise UserError(f"{cause} {self.advice}".strip())
+        return self.events
+
     def exposure_events(self, index: int) -> Events:
         """The events of one exposure, in sensor pixels. Any outside the sensor are an error."""
-        if self.events is None:
-            raise UserError(
-                f"{self.name} has only stored grids, but this needs raw events. "
-                f"{self.advice}".strip()
-            )
-        size = self.sensor_size()
+        source, size = self.raw_events(), self.sensor_size()
         if self.sensor not in (None, size):
             raise UserError(
                 f"{self.name}: the event sensor's height and width are {self.sensor}, the frames' "
                 f"{self.size}. Run `evdeblur calibrate` on it, or give --homography FILE."
             )
-        events = self.events.between(*self.exposures[index])
+        events = source.between(*self.exposures[index])
         if size is not None and len(events):
             x, y = (events.x.min(), events.x.max()), (events.y.min(), events.y.max())
             if min(x[0], y[0]) <= -1 or x[1] >= size[1] or y[1] >= size[0]:
@@ -151,7 +148,7 @@ def _length(recording: Recording) -> float:
 def from_files(
     name: str,
     frames: list[Path],
-    exposures: Sequence[tuple[Time, Time]],
+    exposures: Sequence[Exposure],
     events: EventSource | None,
     sharp: Sequence[Sequence[Path]] | None = None,
     provenance: dict[str, Any] | None = None,

@@ -15,12 +15,8 @@ def source_files(parts: Iterable[str]) -> dict[str, bytes]:
     for part in parts:
         waiting = _file_of(part.rpartition(":")[0])
         roots = [*(file.parent for file in waiting), Path.cwd()]
-        roots += [
-            folder.parent
-            for file in waiting
-            for folder in file.parents
-            if (folder / "__init__.py").is_file() and is_the_users(file)
-        ]
+        above = [folder for file in filter(is_the_users, waiting) for folder in file.parents]
+        roots += [folder.parent for folder in above if (folder / "__init__.py").is_file()]
         while waiting:
             if (file := waiting.pop().resolve()) not in found:
                 found[file] = file.read_bytes()

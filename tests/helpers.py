@@ -132,6 +132,14 @@ def results_in(folder):
     return json.loads((Path(folder) / "results.json").read_text())
 
 
+def use_blocks_of(count, monkeypatch):
+    """So that a few events fill many blocks."""
+    for module in ("array_files", "hdf5", "event_table"):
+        monkeypatch.setattr(f"evdeblur.data.formats.{module}.BLOCK", count)
+    for module in ("intake", "sorting", "stores"):
+        monkeypatch.setattr(f"evdeblur.data.events.{module}.BLOCK", count)
+
+
 def cut_off(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 

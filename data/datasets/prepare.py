@@ -22,8 +22,7 @@ from ..formats.plain import read_metadata
 from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
 from ..io.files import entries, refuse_overlap, some, write_whole
 from ..io.images import Array, Image, quantise, read_image, to_float, to_grey, write_image
-from ..io.locks import locked
-from ..io.outputs import Output
+from ..io.outputs import Output, locked
 from ..simulation.blur import blur_of, mean_frame
 from . import dsec, mvsec, prepared
 from .common import Numbered, SharpVideo

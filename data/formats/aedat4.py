@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError, reading
+from ..events.arrays import Exposure
 from ..events.columns import Columns
 from ..events.intake import take_in
 from ..io.scratch import StoredImages
@@ -13,7 +14,7 @@ from .contents import TOPICS, CameraOptions, Contents, import_extra
 
 def read_aedat4(path: Path, options: CameraOptions) -> Contents:
     faery, frames = import_extra("faery", "cameras", path), StoredImages()
-    exposures = []
+    exposures: list[Exposure] = []
 
     def packets() -> Iterator[Columns]:
         for track, packet in decoder:

@@ -1,6 +1,5 @@
 """Writing plain recordings, as `simulate` and `prepare` do."""
 
-import csv
 import io
 import json
 import time
@@ -12,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import UserError
-from ..events.arrays import Events, Time
+from ..events.arrays import Events, Exposure, Time
 from ..io.files import entries, some, write_whole
 from ..io.hdf5 import appending_hdf5
 from ..io.images import Array, Image, image_files, write_disparity, write_image
-from ..io.outputs import SCRATCH, Output
+from ..io.outputs import ADVICE, SCRATCH, Output
 from .hdf5 import Hdf5Events
 from .plain import FORMAT_VERSION, METADATA, read_metadata
 from .time_table import TIMES
@@ -35,23 +34,17 @@ def recording_output(
     output = Output(folder, "recording", _PARTS, job, overwrite, settings)
     others = [p.name for p in entries(folder) if p.name not in _PARTS] if folder.exists() else []
     if others and not (overwrite or output.is_finished):
-        raise UserError(
-            f"{folder} is not empty: it holds {some(others)}. Choose another output, or give "
-            "--overwrite."
-        )
+        raise UserError(f"{folder} is not empty: it holds {some(others)}. {ADVICE}")
     return output
 
 
 def refuse_mixing(root: Path, made: list[Path], provenance: object, overwrite: bool) -> None:
     """A dataset is made in one way. `made` are the recordings in it that this job writes."""
-    found = (file.parent for file in sorted(root.rglob(METADATA)))
-    others = [
-        folder.relative_to(root)
-        for folder in found
-        if folder not in made
-        and not folder.name.startswith(".")
-        and read_metadata(folder).get("provenance") != provenance
-    ]
+    others = []
+    for folder in (file.parent for file in sorted(root.rglob(METADATA))):
+        is_other = folder not in made and not folder.name.startswith(".")
+        if is_other and read_metadata(folder).get("provenance") != provenance:
+            others.append(folder.relative_to(root))
     mixed = f"{root} holds {some(others)}, made with other settings"
     if others and not overwrite:
         raise UserError(f"{mixed}. Choose another output, or give --overwrite to mix them.")
@@ -67,11 +60,7 @@ class PlainWriter:
 
     def __init__(self, folder: Path, provenance: dict[str, Any], stereo: bool = False) -> None:
         self.folder, self.work, self.saved = folder, folder / SCRATCH, time.monotonic()
-        self.metadata = {
-            "format_version": FORMAT_VERSION,
-            "stereo": stereo,
-            "provenance": provenance,
-        }
+        self.metadata: dict[str, Any] = {"stereo": stereo, "provenance": provenance}
         self.rows: list[tuple[str, Time, Time]] = []
         self.state: dict[str, Array] = {}
         self.rectify: Array | None = None
@@ -84,14 +73,10 @@ class PlainWriter:
         self._begin_part()
 
     def add_frame(
-        self,
-        blurry: Image,
-        exposure: tuple[Time, Time],
-        sharp: Sequence[Image],
-        disparity: Array | None = None,
+        self, blurry: Image, span: Exposure, sharp: Sequence[Image], disparity: Array | None = None
     ) -> None:
         name = f"{len(self.rows):06d}.png"
-        self.rows.append((name, *exposure))
+        self.rows.append((name, *span))
         self.metadata["sharp_count"] = len(sharp)
         write_image(self.folder / "frames" / name, blurry)
         for k, image in enumerate(sharp):
@@ -128,8 +113,8 @@ class PlainWriter:
             paths = image_files(self.folder / "instants")
             for path in paths[len(instants) :]:
                 path.unlink()
-            rows = "".join(f"{path.name},{t}\n" for path, t in zip(paths, instants, strict=False))
-            write_whole(self.folder / "instants" / TIMES, f"file,time\n{rows}")
+            rows = [(path.name, time) for path, time in zip(paths, instants, strict=False)]
+            _write_table(self.folder / "instants" / TIMES, [("file", "time"), *rows])
         (events := self.folder / "events.h5").unlink(missing_ok=True)
         if self.part:
             for part in range(self.part + 1):
@@ -140,23 +125,23 @@ class PlainWriter:
             with appending_hdf5(events) as file:
                 file["rectify_map"] = self.rectify
             self.metadata["rectified"] = True
-        table = io.StringIO()
-        csv.writer(table, lineterminator="\n").writerows([("file", "start", "end"), *self.rows])
-        write_whole(self.folder / "exposures.csv", table.getvalue())
-        write_whole(self.folder / METADATA, json.dumps(self.metadata, indent=2) + "\n")
+        _write_table(self.folder / "exposures.csv", [("file", "start", "end"), *self.rows])
+        metadata = {"format_version": FORMAT_VERSION, **self.metadata}
+        write_whole(self.folder / METADATA, json.dumps(metadata, indent=2) + "\n")
+
+
+def _write_table(path: Path, rows: list[tuple[Any, ...]]) -> None:
+    write_whole(path, "".join(",".join(map(str, row)) + "\n" for row in rows))
 
 
 def _append(path: Path, events: Events) -> None:
     import hdf5plugin
 
-    blosc = hdf5plugin.Blosc("zstd", clevel=1)
+    layout = {"maxshape": (None,), "chunks": (1 << 15,), **hdf5plugin.Blosc("zstd", clevel=1)}
     with appending_hdf5(path) as file:
-        for field in "txyp":
-            values = getattr(events, field)
+        for field, values in zip("txyp", events.columns, strict=True):
             if field not in file:
-                file.create_dataset(
-                    field, (0,), values.dtype, maxshape=(None,), chunks=(1 << 15,), **blosc
-                )
+                file.create_dataset(field, (0,), values.dtype, **layout)
             stored = len(file[field])
             file[field].resize((stored + len(values),))
             file[field][stored:] = values

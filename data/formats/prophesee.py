@@ -34,7 +34,8 @@ def decode(path: Path) -> tuple[Contents, list[Edge]]:
         return _read_evt21(path, header), []
     if other := re.search(rb"% (?:evt (?![23]\.0)|format (?!EVT[23]\b))([\w.]+)", header):
         raise UserError(f"{path} is in Prophesee's format {other[1].decode()}, {_UNREAD}")
-    faery, edges = import_extra("faery", "cameras", path), []
+    faery = import_extra("faery", "cameras", path)
+    edges: list[Edge] = []
 
     def packets() -> Iterator[Columns]:
         for packet in decoder:

@@ -17,6 +17,7 @@ _NAMES = {
     **dict.fromkeys(("value", "edge", "rising"), "p"),
     **dict.fromkeys(("id", "channel", "source"), "id"),
 }
+_FIELDS = ["t", "p", "id"]
 Edge = tuple[Time, int, bool]  # time, channel, rising
 
 
@@ -66,7 +67,7 @@ def read_trigger_table(path: Path) -> list[Edge]:
     first = [cells_of(text, table.delimiter) for _, text in head]
     if not first or not (places := table.columns or _tell_columns(first)):
         return []
-    columns = {field: places[field] for field in ("t", "p", "id") if field in places}
+    columns = {field: places[field] for field in _FIELDS if field in places}
     rows = table.numbers(chain(head, lines), columns, len(first[0]), "Write one edge to a line.")
     edges = [(t, int(channel[0]) if channel else 0, p > 0) for t, p, *channel in rows]
     return sorted(edges, key=lambda edge: edge[0])

@@ -36,9 +36,8 @@ def captioned(image: Image, *lines: str) -> Image:
 def grid_of(panels: list[Image], columns: int, gap: int = 4) -> Image:
     height, width = (max(panel.shape[axis] for panel in panels) + gap for axis in (0, 1))
     columns = min(columns, len(panels))
-    sheet = np.full(
-        (-(-len(panels) // columns) * height - gap, columns * width - gap, 3), 255, np.uint8
-    )
+    rows = -(-len(panels) // columns)
+    sheet = np.full((rows * height - gap, columns * width - gap, 3), 255, np.uint8)
     for k, panel in enumerate(panels):
         top, left = k // columns * height, k % columns * width
         sheet[top : top + panel.shape[0], left : left + panel.shape[1]] = panel

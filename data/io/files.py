@@ -35,9 +35,8 @@ def entries(folder: Path) -> list[Path]:
     """What a folder holds, in order, without what operating systems leave behind."""
     if not folder.is_dir():
         raise UserError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}.")
-    return in_order(
-        [p for p in folder.iterdir() if p.name[0] != "." and p.name.lower() not in STRAY]
-    )
+    shown = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    return in_order([path for path in shown if path.name.lower() not in STRAY])
 
 
 def child(folder: Path, *names: str) -> Path | None:

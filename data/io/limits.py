@@ -18,9 +18,7 @@ def check_total(declared: int, stored: int, source: object) -> None:
 
 def check_size(size: tuple[int, int], source: object) -> None:
     if max(size) > MAX_SIDE:
-        raise UserError(
-            f"{source} is {size[1]}x{size[0]} pixels; the limit is {MAX_SIDE} on each side."
-        )
+        raise UserError(f"{source} is {size[1]}x{size[0]} pixels; the limit is {MAX_SIDE} a side.")
 
 
 def check_event_count(count: int, source: object) -> None:

@@ -13,9 +13,12 @@ someone has edited since is theirs. Make an `Output` before any work, since that
 Short work uses `writing`, and a folder that must be whole or absent uses `building`.
 """
 
+import errno
 import hashlib
 import json
+import os
 import shutil
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,10 +26,11 @@ from typing import Any, Self
 
 from ..errors import UserError, refuse_newer
 from .files import some, write_whole
-from .locks import locked
 
 FORMAT_VERSION = 1
+ADVICE = "Choose another output, or give --overwrite."
 SCRATCH = ".scratch"  # in a folder that is being built, for what is no part of the result
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 
 class Output:
@@ -60,15 +64,15 @@ class Output:
             raise UserError(f"The output {self.folder} is a file. Name a folder.")
         before = self._read_record()
         written = before["files"] if before else dict.fromkeys(self.ours)
-        held = [name for name in dict.fromkeys([*self.names, *written]) if self._holds(name)]
+        held = {name for name in (*self.names, *written) if os.path.lexists(self.folder / name)}
         intact = {
             name
             for name in written.keys() & held
             if written[name] is None or written[name] == _checksum(self.folder / name)
         }
         stale = sorted(intact.difference(self.names))
-        foreign = [name for name in self.names if self._holds(name) and name not in intact]
-        other_job = before is not None and before["job"] != self.run["job"]
+        foreign = [name for name in self.names if name in held and name not in intact]
+        now, then = self.run["job"], (before or self.run)["job"]
         same_run = before is not None and before.items() >= self.run.items() and not foreign
         self.replaced = [*foreign, *(intact if before else intact.difference(stale))]
         self.resumes = same_run and None in written.values()
@@ -77,23 +81,14 @@ class Output:
             return
         if foreign:
             cause = f"{some(foreign)}, which this job did not write, or which changed since"
-        elif before and other_job and intact:
-            changes = [
-                f"{key} was {before['job'].get(key)}"
-                for key in before["job"] | self.run["job"]
-                if before["job"].get(key) != self.run["job"].get(key)
-            ]
+        elif then != now and intact:
+            changes = [f"{k} was {then.get(k)}" for k in then | now if then.get(k) != now.get(k)]
             cause = f"{some(sorted(intact))} from another job ({'; '.join(changes)})"
         elif stale:
             cause = f"{some(stale)} from an earlier run, which would be left among the new results"
         else:
             return
-        raise UserError(
-            f"{self.folder} already holds {cause}. Choose another output, or give --overwrite."
-        )
-
-    def _holds(self, name: str) -> bool:
-        return (self.folder / name).exists() or (self.folder / name).is_symlink()
+        raise UserError(f"{self.folder} already holds {cause}. {ADVICE}")
 
     def _read_record(self) -> dict[str, Any] | None:
         if not self.record.exists():
@@ -110,10 +105,7 @@ class Output:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             if self.overwrite:
                 return None
-            raise UserError(
-                f"{self.record} is not a record of ours. Choose another output, or give "
-                "--overwrite."
-            ) from error
+            raise UserError(f"{self.record} is not a record of ours. {ADVICE}") from error
 
     def _write_record(self, folder: Path, finished: bool = True) -> None:
         files = {
@@ -180,6 +172,34 @@ class Output:
         shutil.rmtree(work, ignore_errors=True)
         if failure:
             raise failure
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make `folder` and keep other jobs out. The system frees the lock however the process ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("a") as file:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:  # unlike flock, this works over NFS and is not inherited by loader workers
+                os.lockf(file.fileno(), os.F_TLOCK, 0)
+        except (BlockingIOError, PermissionError) as error:
+            raise UserError(
+                f"Another job is writing to {folder}. Stop it, or choose another output."
+            ) from error
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            # A marker file in the lock's place would outlive a killed job, and block its restart.
+            print(
+                f"The file system of {folder} has no locks ({error.strerror}), so nothing keeps "
+                "a second job out. Take care to run only one there.",
+                file=sys.stderr,
+            )
+        yield
 
 
 def stamp(*inputs: Path | None) -> str:

@@ -17,9 +17,8 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, value in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{key.value} is given twice", key.start_mark
-                )
+                problem = f"{key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
             if str(key.value) in self.as_typed:
                 for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
@@ -30,9 +29,7 @@ class _Loader(yaml.SafeLoader):
 
 # YAML 1.1 takes 1e-4 for text, 010 for eight and 1:30 for ninety. These are YAML 1.2's numbers.
 _Loader.yaml_implicit_resolvers = {
-    first: [
-        (tag, rule) for tag, rule in rules if not tag.endswith((":int", ":float", ":timestamp"))
-    ]
+    first: [rule for rule in rules if not rule[0].endswith((":int", ":float", ":timestamp"))]
     for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 for _kind, _rule in (
@@ -60,10 +57,8 @@ def parse_yaml(text: str, source: object, as_typed: Collection[str] = ()) -> Any
     for _ in range(_MOST_VALUES):
         if not waiting:
             return value
-        item = waiting.pop()
-        waiting += (
-            item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
-        )
+        if isinstance(item := waiting.pop(), dict | list):
+            waiting += item.values() if isinstance(item, dict) else item
     raise UserError(f"{source} holds more than {_MOST_VALUES:,} values, or refers to itself.")
 
 

@@ -19,7 +19,7 @@ from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.files import some, write_whole
-from evdeblur.data.io.locks import locked
+from evdeblur.data.io.outputs import locked
 from evdeblur.evaluation.pictures import side_by_side
 from evdeblur.losses.outputs import Batch
 from evdeblur.losses.total import Loss

@@ -8,7 +8,16 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
-from helpers import EPOCH, assert_same_events, load_image, psnr, results_in, save_events, save_image
+from helpers import (
+    EPOCH,
+    assert_same_events,
+    load_image,
+    psnr,
+    results_in,
+    save_events,
+    save_image,
+    use_blocks_of,
+)
 
 from evdeblur import UserError, open_recording
 from evdeblur.data.events.arrays import Events
@@ -81,14 +90,7 @@ TABLES = {
 
 @pytest.mark.parametrize("seed", range(66))
 def test_random_combinations_give_the_recording_back(seed, clip, monkeypatch):
-    for module in (
-        "formats.array_files",
-        "formats.hdf5",
-        "events.intake",
-        "events.sorting",
-        "events.stores",
-    ):
-        monkeypatch.setattr(f"evdeblur.data.{module}.BLOCK", 700)
+    use_blocks_of(700, monkeypatch)
     rng, folder, options = np.random.default_rng(seed), Path("recording"), {}
 
     def pick(choices):
@@ -232,8 +234,7 @@ def test_times_that_were_rounded_are_refused(plain, clip, form, start):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_order_is_sorted_once_and_no_wide_clock_is_taken_for_a_wrap(seed, monkeypatch):
-    for module in ("intake", "sorting", "stores"):
-        monkeypatch.setattr(f"evdeblur.data.events.{module}.BLOCK", 64)
+    use_blocks_of(64, monkeypatch)
     rng = np.random.default_rng(seed)
     t = [
         rng.integers(2**32, size=5000),

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import PIL.Image
 import pytest
-from helpers import assert_same_events, cut_off, grid_of, save_events, save_image
+from helpers import assert_same_events, cut_off, grid_of, save_events, save_image, use_blocks_of
 
 from evdeblur.data.errors import UserError
 from evdeblur.data.events.encodings import Encoding
@@ -110,15 +110,7 @@ def test_homography_files(text):
 
 @pytest.mark.parametrize("form", ["npz", "shuffled", "records", "h5", "h5 group", "txt"])
 def test_every_kind_of_events_file(plain, clip, form, monkeypatch):
-    for module in (
-        "formats.array_files",
-        "formats.hdf5",
-        "formats.event_table",
-        "events.intake",
-        "events.sorting",
-        "events.stores",
-    ):
-        monkeypatch.setattr(f"evdeblur.data.{module}.BLOCK", 500)
+    use_blocks_of(500, monkeypatch)
     e = clip.events
     if form == "shuffled":
         save_events(plain, e[np.random.default_rng(0).permutation(len(e))])
