@@ -57,6 +57,8 @@ def open_recording(
     else:
         camera, heeded = checked(CameraOptions, options, "the options"), frozenset()
         is_open = isinstance(recording, Recording)
+        if is_open and not (events is None and exposures is None):
+            raise UserError(f"{recording.name} is open already; it takes no events or exposures.")
         opened = recording if is_open else from_arrays(recording, events, exposures)
     if idle := camera.model_dump(exclude=_FOR_ANY | heeded, exclude_defaults=True):
         flags = [f"--{key.replace('_', '-')}" for key in idle]

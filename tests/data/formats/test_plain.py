@@ -182,6 +182,12 @@ def test_damage_is_named(plain, damage, message):
         list(open_recording(plain).frames)
 
 
+def test_an_open_recording_does_not_ignore_other_events_or_exposures(plain, clip):
+    for given in ({"events": clip.events}, {"exposures": clip.exposures}):
+        with pytest.raises(UserError, match="open already"):
+            open_recording(open_recording(plain), **given)
+
+
 def test_a_cut_off_jpeg_is_not_half_read(plain, clip):
     (plain / "frames/000000.png").unlink()
     save_image(
