@@ -42,13 +42,14 @@ class Table:
         self, lines: Iterable[Line], columns: Mapping[str, int], width: int, advice: str
     ) -> list[list[Time]]:
         """Each line's `columns`, the time first. `advice` is for a line past `width` cells."""
-        rows, stamps, wanted = [], [], " or ".join(columns)
+        rows, stamps, wanted = [], []
         for number, text in lines:
             cells, where = cells_of(text, self.delimiter), f"{self.path}, line {number}"
             if len(cells) <= max(columns.values()):
-                raise UserError(f"{where}: {text[:80]!r} lacks {wanted}. Is the file cut off?")
+                lost = ", ".join(name for name, k in columns.items() if k >= len(cells))
+                raise UserError(f"{where}: {text[:80]!r} lacks its {lost}. Is the file cut off?")
             if len(cells) > width:
-                raise UserError(f"{where}: {len(cells)} cells, in place of {width}. {advice}")
+                raise UserError(f"{where}: {len(cells)} cells, but expected {width}. {advice}")
             time, *others = (cells[k] for k in columns.values())
             others = [_TRUTHS.get(cell.lower(), cell) for cell in others]
             rows.append([parse_time(cell, where) for cell in (time, *others)])

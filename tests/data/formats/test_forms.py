@@ -332,7 +332,8 @@ def test_event_utils_files_and_a_folder_of_recordings(clip, plain, cli, refused)
     assert psnr(results[0], results[1]) > 35
     Path("hqf.h5").write_text("junk")
     Path("out").rename(".out")
-    assert "1 of 3 failed, for the reasons above: hqf.h5" in refused("deblur", ".", "-o", "out")
+    said = refused("deblur", ".", "-o", "out", "--method", "edi")
+    assert "1 of 3 failed, for the reasons above: hqf.h5" in said
     assert Path("out/reblur/000003.png").exists()
 
 

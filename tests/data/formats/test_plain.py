@@ -61,6 +61,7 @@ def test_event_tables(form):
         ("t,x,y,p\n1,3,1,1\n2,0\n", "line 3.*cut off"),
         ("t,x,y,p\n1,3,1,1\n2,,2,1\n", "line 3.*not a number"),
         ("t,x,y,p\nnan,3,1,1\n", "line 2.*not a number"),
+        ("x,y,p,t\n3,1,1,True\n", "line 2.*not a number"),
         ("t;x;y;p\n1,250;3;1;1\n", "decimals or thousands"),
         ("t;x;y;p\n1.250;3;1;1\n", "decimals or thousands"),
         ("t,x,y,p\n1,3,1,1\n#DIV/0!,3,1,1\n", "line 3.*not a number"),
