@@ -25,8 +25,10 @@ def run(options: Namespace) -> None:
     if options.geometry and options.dataset == "mvsec":
         usage_error("--geometry is for DSEC")
     name = f"{options.dataset}-frames" if options.export_frames else options.dataset
-    defaults = {"output": path(f"datasets/{name}"), "workers": min(cpu_count(), 16)}
-    job = Preparation(**defaults | given(options, (field.name for field in fields(Preparation))))
+    chosen = given(options, (field.name for field in fields(Preparation)))
+    chosen.setdefault("output", path(f"datasets/{name}"))
+    chosen.setdefault("workers", min(cpu_count(), 16))
+    job = Preparation(**chosen)
     if options.export_frames:
         job.export_frames()
     else:
