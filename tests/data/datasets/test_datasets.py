@@ -2,7 +2,7 @@
 
 import multiprocessing
 import shutil
-from functools import partial
+from functools import cache, partial
 
 import layouts
 import numpy as np
@@ -44,9 +44,15 @@ def root(tmp_path):
     return tmp_path / "données brutes"
 
 
-def write(name, root, clip, **options):
+@cache
+def training_clip(size, frames):
+    return make_clip(size, frames, number=1)
+
+
+def write(name, root, clip, small=False, **options):
     config, writer = WRITERS[name]
-    writer(root, "train", make_clip(number=1), **options)
+    training = training_clip((24, 32), 3) if small else training_clip((40, 56), 4)
+    writer(root, "train", training, **options)
     writer(root, "test", clip, **options)
     for folder in [root, *(path for path in root.rglob("*") if path.is_dir())]:
         for stray in (".DS_Store", "._00000.png", "._x.h5", "._0.npz", "Thumbs.db"):
@@ -60,14 +66,14 @@ def recordings_of(settings, split="test"):
 
 
 def train_and_test(cli, settings):
-    cli("train", *settings, "train.steps=1", "output=run")
+    cli("train", *settings, "train.steps=1", "train.watch_frames=1", "output=run")
     cli("test", "--checkpoint", "run/last.safetensors")
     return results_in("run")
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_layout_gives_back_the_scene(name, root, clip, cli):
-    settings = write(name, root, clip)
+    settings = write(name, root, clip, small=True)
     before = snapshot(root)
     (recording,) = recordings_of(settings)
     kept = [1, 2] if name == "gopro" else [0, 1, 2, 3]
@@ -207,7 +213,8 @@ def test_workers_read_what_the_main_process_reads(method, root, clip, plain):
     clips = Clips(recordings, Encoding(), (16, 16), Augmentation(reverse=True))
     keys = [ClipKey(0, 0, number, 3) for number in range(len(clips))]
     expected = [clips[key] for key in keys]  # the main process has read every file first
-    loader = DataLoader(clips, None, sampler=keys, num_workers=2, multiprocessing_context=method)
+    count = 2 if method == "fork" else 1  # spawned workers share nothing, and are slow to start
+    loader = DataLoader(clips, None, False, keys, num_workers=count, multiprocessing_context=method)
     for ours, theirs in zip(expected, loader, strict=True):
         assert all(torch.equal(ours[name], theirs[name]) for name in ours)
     assert torch.equal(clips[keys[-6]]["events"], expected[-6]["events"])  # its spool outlived them

@@ -1,5 +1,7 @@
 """DSEC and MVSEC: their geometry, and the benchmarks that `prepare` makes of them."""
 
+from functools import cache
+
 import cv2
 import layouts
 import numpy as np
@@ -86,6 +88,7 @@ def test_our_dsec_split():
     assert len({*dsec.TRAIN, *dsec.TEST, *dsec.NIGHT}) == 41
 
 
+@cache
 def footage(top, grey=False):
     """A pan of 2 px a frame: 14 real frames, all 8x as many, their times, and the events."""
     photo = (photograph("astronaut.png", False) * 255).round().astype("u1")
@@ -159,6 +162,7 @@ def test_prepare_gives_back_the_scene_and_trains(dataset, layout, tmp_path, cli)
         *NARROW_STEDNET,
         "train.steps=1",
         "train.crop=24",
+        "train.watch_frames=1",
         flip,
         "output=run",
     )
