@@ -42,7 +42,7 @@ class Table:
         self, lines: Iterable[Line], columns: Mapping[str, int], width: int, advice: str
     ) -> list[list[Time]]:
         """Each line's `columns`, the time first. `advice` is for a line past `width` cells."""
-        rows, stamps, wanted = [], []
+        rows, stamps = [], []
         for number, text in lines:
             cells, where = cells_of(text, self.delimiter), f"{self.path}, line {number}"
             if len(cells) <= max(columns.values()):
