@@ -5,12 +5,11 @@ import pytest
 from evdeblur.runtime.overlap import overlapped
 
 
-@pytest.mark.parametrize("ahead", [1, 3])
-def test_results_keep_their_order_and_little_is_drawn_ahead(ahead):
+def test_results_keep_their_order_and_little_is_drawn_ahead():
     drawn = []
     items = (drawn.append(k) or k for k in range(20))
-    for k, result in enumerate(overlapped(lambda k: k * k, items, ahead)):
-        assert result == k * k and len(drawn) == min(k + 1 + ahead, 20)
+    for k, result in enumerate(overlapped(lambda k: k * k, items)):
+        assert result == k * k and len(drawn) == min(k + 2, 20)
 
 
 def test_an_item_is_worked_on_while_the_next_is_made():
@@ -27,12 +26,12 @@ def test_an_item_is_worked_on_while_the_next_is_made():
 def test_an_error_comes_in_its_turn_and_ends_the_work():
     done, taken, threads = [], [], threading.active_count()
     with pytest.raises(ZeroDivisionError):
-        taken.extend(overlapped(lambda k: done.append(k) or 6 // (2 - k), range(9), 3))
+        taken.extend(overlapped(lambda k: done.append(k) or 6 // (2 - k), range(9)))
     assert (done, taken, threading.active_count()) == ([0, 1, 2], [3, 6], threads)
 
 
 def test_work_that_was_handed_over_outlasts_a_failing_source():
     done = []
     with pytest.raises(ZeroDivisionError):
-        list(overlapped(done.append, (6 // (3 - k) for k in range(9)), 5))
+        list(overlapped(done.append, (6 // (3 - k) for k in range(9))))
     assert done == [2, 3, 6]
