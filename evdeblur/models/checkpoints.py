@@ -23,7 +23,7 @@ from evdeblur.runtime.devices import to_channels_last
 from . import MODELS
 from .building import create_model
 from .origin import Origin
-from .state_dicts import check_tensors, read_tensors, unwrapped
+from .state_dicts import load_tensors, read_tensors
 
 FORMAT_VERSION = 2  # 1 had no origin
 BUNDLED = tuple(spec.bundled for spec in MODELS.values() if spec.bundled)
@@ -32,10 +32,8 @@ Trust = str | Iterable[str] | None
 """The parts, or the files of parts, that the user named. A checkpoint alone imports nothing."""
 
 # Where and how fast a run went is no part of its weights.
-_NOT_STORED: dict[str, Any] = {
-    "output": True,
-    "device": True,
-    "precision": True,
+_OF_THE_RUN = dict.fromkeys(("output", "device", "precision"), True)
+_NOT_STORED: dict[str, Any] = _OF_THE_RUN | {
     "data": {"cache"},
     "train": {"workers", "save_every", "log_every", "timeout"},
 }
@@ -72,13 +70,8 @@ class Checkpoint:
         """The trained model in eval mode: float32, on the CPU."""
         self.require_trust(self.config.own_parts("model", "events"), trust)
         model = create_model(self.config)
-        self.load_into(model)
+        load_tensors(model, self.tensors, self.path)
         return model.eval()
-
-    def load_into(self, model: nn.Module) -> None:
-        shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
-        check_tensors(tensors := unwrapped(self.tensors, shapes), shapes, self.path)
-        model.load_state_dict(tensors)
 
     def check_fits(self, config: Config, fine_tuning: bool = False) -> None:
         """Refuse a config with another model or event encoding."""
@@ -142,9 +135,7 @@ def read_checkpoint(name: str | Path, config: Config | None = None) -> Checkpoin
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
             if text := (file.metadata() or {}).get("evdeblur"):
                 refuse_newer(about := json.loads(text), FORMAT_VERSION, path)
-                stored = {
-                    k: v for k, v in about["config"].items() if _NOT_STORED.get(k) is not True
-                }
+                stored = {k: v for k, v in about["config"].items() if k not in _OF_THE_RUN}
                 known = about["step"], about["steps"], about.get("origin")
                 return Checkpoint(path, validate(stored, path), tensors, *known, named)
     if config is None:

@@ -1,8 +1,9 @@
 """Where weights and results came from: the code that ran, and the data that was learned from."""
 
 import hashlib
+import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -38,12 +39,9 @@ def _project() -> Code:
         if file.relative_to(folder).parts[0] not in {*_NO_EFFECT, "data", "data.py"}
     ]
     commit = None
-    if (folders[0].parent / ".git").exists():
-        try:
-            command = ["git", "-C", str(folders[0]), "rev-parse", "HEAD"]
-            commit = subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
-        except FileNotFoundError:  # a clone on a machine without git
-            pass
+    if (folders[0].parent / ".git").exists() and shutil.which("git"):
+        command = ["git", "-C", str(folders[0]), "rev-parse", "HEAD"]
+        commit = subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
     content = b"".join(file.read_bytes() for file in files)
     return {"version": evdeblur.__version__, "commit": commit, "project": _hash(content)}
 
@@ -62,26 +60,14 @@ def code_of(sources: Mapping[str, Mapping[str, bytes]]) -> Code:
     return _project() | {"sources": hashes}
 
 
-def keep_sources(sources: Mapping[str, Mapping[str, bytes]], folder: Path) -> None:
-    """Each file under its hash, so that no edit replaces an earlier copy."""
-    for name, content in (item for files in sources.values() for item in files.items()):
-        write_whole(folder / Path(name).with_suffix(f".{_hash(content)[:8]}.py"), content)
-
-
-def essence(code: Code) -> list[Any]:
-    """What decides the numbers. A commit that changes only the manual does not."""
-    return [code["project"], {s: sorted(files.values()) for s, files in code["sources"].items()}]
-
-
 def code_changes(then: Code, now: Code) -> list[str]:
-    """What is different now, in words."""
+    """What is different now, in words. A commit that changes only the manual is no change."""
     edited: dict[str, None] = {}
     for section in sorted(then["sources"].keys() & now["sources"].keys()):
         old, new = then["sources"][section], now["sources"][section]
         names = [name for name, content in new.items() if content not in old.values()]
-        edited |= dict.fromkeys(
-            names or sorted(old.keys() - new.keys() if len(old) > len(new) else ())
-        )
+        removed = sorted(old.keys() - new.keys()) if len(old) > len(new) else []
+        edited |= dict.fromkeys(names or removed)
     changes = [f"{name} has changed" for name in edited]
     if then["project"] != now["project"]:
         was, is_now = (f"{c['version']} at {(c['commit'] or 'no commit')[:9]}" for c in (then, now))
@@ -89,11 +75,21 @@ def code_changes(then: Code, now: Code) -> list[str]:
     return changes
 
 
-def extended(origin: Origin | None, code: Code, dataset: Mapping[str, Any]) -> Origin:
-    """The origin of weights that go on learning, with this code and from this data."""
-    origin = {"code": [], "data": [], "init": None} | (origin or {})
-    same = origin["code"] and essence(origin["code"][-1]) == essence(code)
-    return origin | {
-        "code": origin["code"] + [code] * (not same),
-        "data": origin["data"] + [dict(dataset)] * (dataset not in origin["data"]),
+def extended(
+    origin: Origin, config: Config, dataset: dict[str, Any], say: Callable[[str], None]
+) -> Origin:
+    """The origin of weights that go on learning, with the present code and from this data.
+
+    The run keeps each of the user's files under its hash, so that no edit replaces an earlier copy.
+    """
+    sources, folder = own_sources(config, training=True), Path(config.output).expanduser() / "code"
+    for name, content in (item for files in sources.values() for item in files.items()):
+        write_whole(folder / Path(name).with_suffix(f".{_hash(content)[:8]}.py"), content)
+    code, codes, datasets = code_of(sources), origin.get("code", []), origin.get("data", [])
+    if changes := code_changes(codes[-1], code) if codes else []:
+        say(f"This run began with other code: {'; '.join(changes)}. Its weights record both.")
+    return {
+        "code": codes if codes and not changes else [*codes, code],
+        "data": datasets if dataset in datasets else [*datasets, dataset],
+        "init": origin.get("init"),
     }

@@ -7,7 +7,7 @@ from torch import nn
 
 from evdeblur.data.errors import UserError
 
-from .state_dicts import check_tensors, read_tensors
+from .state_dicts import load_tensors, read_tensors
 
 
 def backbone_features(name: str, file: str | None, setting: str) -> nn.Sequential:
@@ -32,10 +32,7 @@ def backbone_features(name: str, file: str | None, setting: str) -> nn.Sequentia
             ) from error
     with torch.device("meta"):
         features: nn.Sequential = models.get_model(name).features
-    shapes = {f"features.{key}": t.shape for key, t in features.state_dict().items()}
-    tensors = {key: t.float() for key, t in tensors.items() if key.startswith("features.")}
-    check_tensors(tensors, shapes, f"{file}, given as torchvision's {name},")
-    features.load_state_dict(
-        {k.removeprefix("features."): t for k, t in tensors.items()}, assign=True
-    )
+    tensors = {key: t for key, t in tensors.items() if key.startswith("features.")}
+    holder = nn.ModuleDict({"features": features}).to_empty(device="cpu")
+    load_tensors(holder, tensors, f"{file}, given as torchvision's {name},")
     return features.eval().requires_grad_(False)

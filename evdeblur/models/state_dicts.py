@@ -6,7 +6,7 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from evdeblur.data.errors import UserError, reading
 from evdeblur.data.io.files import some
@@ -34,14 +34,16 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     return dict(content)
 
 
-def unwrapped(tensors: dict[str, Tensor], wanted: Mapping[str, object]) -> dict[str, Tensor]:
-    """Without the prefixes that DataParallel and torch.compile put before every name."""
-    while tensors and not tensors.keys() & wanted.keys():
+def load_tensors(model: nn.Module, tensors: dict[str, Tensor], source: object) -> None:
+    """Their names may have the prefixes that DataParallel and torch.compile put before each."""
+    shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
+    while tensors and not tensors.keys() & shapes.keys():
         heads = {name.partition(".")[0] for name in tensors}
         if heads not in ({"module"}, {"_orig_mod"}):
             break
         tensors = {name.partition(".")[2]: tensor for name, tensor in tensors.items()}
-    return tensors
+    check_tensors(tensors, shapes, source)
+    model.load_state_dict(tensors)
 
 
 def check_tensors(

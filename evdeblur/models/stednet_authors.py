@@ -18,47 +18,39 @@ DATASETS = {80: "dsec", 40: "mvsec", 60: "steic"}  # by their largest disparity
 GROUPS = 6
 
 _NEVER_RUN = re.compile(r"\.branch[35]\.")
-_PATH = {"frame": "b", "event": "e"}
 
-# Our names to theirs. The rules apply in order; {g} stands for each of the channel groups.
-_RULES = [
-    (r"^(frame|event)_path\.sfe([12])\.", lambda m: f"SFENet_{_PATH[m[1]]}_{m[2]}."),
-    (
-        r"^(frame|event)_path\.down\.(\d)\.(\d)",
-        lambda m: f"down_{_PATH[m[1]]}_{m[2]}{int(m[2]) + 1}.conv{int(m[3]) + 1}",
-    ),
-    (
-        r"^(frame|event)_path\.up\.(\d)\.(\d)",
-        lambda m: f"up_{_PATH[m[1]]}_{int(m[2]) + 1}{m[2]}.conv{int(m[3]) + 1}",
-    ),
-    (r"^(pa|de|gff)\.", lambda m: f"{m[1].upper()}."),
-    (r"^upnet", "UPNet"),
-    (r"^sfe([12])_", r"SFENet\1_"),
-    (r"^stages\.(\d)\.rdb_(.)\.convs\.(\d)", r"RDBs_\2.\1.convs.\3.conv.0"),
-    (r"^stages\.(\d)\.rdb_(.)\.lff", r"RDBs_\2.\1.LFF"),
-    (r"^stages\.(\d)\.fuse_(.)", r"fuse_\2.\1"),
-    (r"^exchange\.aff_(.)\.stem", r"atten_\1.{g}.conv1"),
-    (
-        r"^exchange\.aff_(.)\.resblock\.(\d)",
-        lambda m: f"atten_{m[1]}.{{g}}.resblock.conv{int(m[2]) + 1}",
-    ),
-    (r"^exchange\.aff_(.)\.mask", r"atten_\1.{g}.conv2.0"),
-    (
-        r"^exchange\.bde\.down_(.)\.(\d)",
-        lambda m: f"bde.down{'be'.index(m[1])}1.conv{int(m[2]) + 1}",
-    ),
-    (r"^exchange\.bde\.pa_(fine|coarse)", lambda m: f"bde.pa{int(m[1] == 'coarse')}"),
-    (r"^exchange\.bde\.up", "bde.up3"),
-    (r"^exchange\.bde\.head", "bde.conv"),
-    (r"\.(frame|event)_convs\.(\d)", lambda m: f".conv{int(m[1] == 'event')}{2 * int(m[2]) + 1}"),
-    (r"\.branch\.", ".branch1.1."),
-    (r"\.head\.([02])", lambda m: f".conv{2 + int(m[1]) // 2}.0"),
-]
+# Our names to theirs. The rules apply in order. <n> stands for n + 1, and {g} for each of the
+# channel groups.
+_RULES = {
+    r"^frame_path": "b",
+    r"^event_path": "e",
+    r"^([be])\.sfe([12])\.": r"SFENet_\1_\2.",
+    r"^([be])\.down\.(\d)\.(\d)": r"down_\1_\2<\2>.conv<\3>",
+    r"^([be])\.up\.(\d)\.(\d)": r"up_\1_<\2>\2.conv<\3>",
+    r"^(pa|de|gff)\.": lambda m: m[0].upper(),
+    r"^upnet": "UPNet",
+    r"^sfe([12])_": r"SFENet\1_",
+    r"^stages\.(\d)\.rdb_(.)\.convs\.(\d)": r"RDBs_\2.\1.convs.\3.conv.0",
+    r"^stages\.(\d)\.rdb_(.)\.lff": r"RDBs_\2.\1.LFF",
+    r"^stages\.(\d)\.fuse_(.)": r"fuse_\2.\1",
+    r"^exchange\.aff_(.)\.stem": r"atten_\1.{g}.conv1",
+    r"^exchange\.aff_(.)\.resblock\.(\d)": r"atten_\1.{g}.resblock.conv<\2>",
+    r"^exchange\.aff_(.)\.mask": r"atten_\1.{g}.conv2.0",
+    r"^exchange\.bde\.down_b\.(\d)": r"bde.down01.conv<\1>",
+    r"^exchange\.bde\.down_e\.(\d)": r"bde.down11.conv<\1>",
+    r"^exchange\.bde\.pa_(fine|coarse)": lambda m: f"bde.pa{int(m[1] == 'coarse')}",
+    r"^exchange\.bde\.up": "bde.up3",
+    r"^exchange\.bde\.head": "bde.conv",
+    r"\.(frame|event)_convs\.(\d)": lambda m: f".conv{int(m[1] == 'event')}{2 * int(m[2]) + 1}",
+    r"\.branch\.": ".branch1.1.",
+    r"\.head\.([02])": lambda m: f".conv{2 + int(m[1]) // 2}.0",
+    r"<(\d)>": lambda m: str(int(m[1]) + 1),
+}
 
 
 def released_names(name: str) -> list[str]:
     """Their tensors that make up one of ours, which is named as within DispNet or DblrNet."""
-    for pattern, replacement in _RULES:
+    for pattern, replacement in _RULES.items():
         name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
     return list(dict.fromkeys(f"module.{name.format(g=g)}" for g in range(GROUPS)))
 
@@ -82,10 +74,9 @@ def import_stednet(folder: Path, max_disparity: int, output: Path) -> int:
         model = create_model(config)
     tensors = {}
     for part, file in FILES.items():
-        stored = read_tensors(folder / file)
         stored = {
             f"module.{name.removeprefix('module.')}": tensor
-            for name, tensor in stored.items()
+            for name, tensor in read_tensors(folder / file).items()
             if not _NEVER_RUN.search(name)
         }
         ours = {name: t.shape for name, t in model.get_submodule(part).state_dict().items()}

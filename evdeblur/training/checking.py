@@ -1,14 +1,13 @@
 """`evdeblur check`: read everything once, and report what would spoil a long run."""
 
-import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
+from tqdm import trange
 
 from evdeblur.calibration.critic import Judge
 from evdeblur.calibration.findings import examine, faults
@@ -17,6 +16,7 @@ from evdeblur.calibration.verdicts import CLEAR, advice, require_exposures
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.datasets.catalog import SPLITS, DataSettings, load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.datasets.identity import digest
 from evdeblur.data.datasets.recordings import has_splits
 from evdeblur.data.errors import UserError
 from evdeblur.data.events.stores import BlockEvents
@@ -39,15 +39,12 @@ def _alike(messages: Iterable[str]) -> list[list[str]]:
     return list(groups.values())
 
 
-@dataclass
 class Report:
-    pictures: Path
-    say: Callable[[str], None] = tqdm.write
-    problems: list[str] = field(default_factory=list)
-    unconfirmed: list[str] = field(default_factory=list)  # recordings whose fit could not be told
-    totals: dict[tuple[str, str], Counter[str]] = field(
-        default_factory=lambda: defaultdict(Counter)
-    )
+    def __init__(self, pictures: Path, say: Callable[[str], None]) -> None:
+        self.pictures, self.say = pictures, say
+        self.problems: list[str] = []
+        self.unconfirmed: list[str] = []  # recordings whose fit could not be told
+        self.totals: dict[str, Counter[str]] = defaultdict(Counter)  # by split and area
 
     def problem(self, message: str) -> None:
         self.problems.append(message)
@@ -90,15 +87,15 @@ class Report:
             self.problem(first + (f" ({len(rest)} more like it)" if rest else ""))
         if isinstance(recording.events, BlockEvents) and not recording.events.in_order:
             self.say("  Its events are out of time order; they are sorted as they are read.")
+        events = sum(counts.values())
         if recording.events is not None and not errors:
-            self.say(f"  {sum(counts.values()):,} events in its exposures")
+            self.say(f"  {events:,} events in its exposures")
         if empty := [recording.names[index] for index, count in counts.items() if not count]:
             report = self.problem if len(empty) == len(recording) else lambda m: self.say(f"  {m}")
             report(f"{len(empty)} exposure(s) of {recording.name} hold no event: {some(empty)}.")
         area = next((name for name in AREAS if name in recording.name.lower()), "")
-        self.totals[split, area].update(
-            sequences=1, frames=len(recording), events=sum(counts.values())
-        )
+        row = f"{split} {area}".strip() or "all"
+        self.totals[row].update(sequences=1, frames=len(recording), events=events)
         try:
             self._check_fit(recording, published)
             if counts:
@@ -111,9 +108,7 @@ class Report:
         """Each readable exposure's events (for stored grids, non-zero pixels), and the errors."""
         counts: dict[int, int] = {}
         errors: dict[str, None] = {}
-        for index in tqdm(
-            range(len(recording)), recording.name, unit="frame", leave=False, delay=1
-        ):
+        for index in trange(len(recording), desc=recording.name, leave=False, delay=1):
             try:
                 recording.frame(index)
                 recording.true_disparity(index)
@@ -129,19 +124,16 @@ class Report:
 
     def _check_fit(self, recording: Recording, published: bool) -> None:
         finding = examine(recording, Jury(recording, Judge(choose_device("auto"))))
+        name, reason = recording.name, finding.reason
         if finding.state == "no fit" and not published:
-            return self.problem(
-                f"{recording.name}: its events do not fit its frames: {finding.reason}."
-            )
+            return self.problem(f"{name}: its events do not fit its frames: {reason}.")
         if finding.state != "fits":
-            self.unconfirmed.append(recording.name)
-            return self.say(
-                f"  The fit cannot be confirmed: {finding.reason}. Look at the picture."
-            )
+            self.unconfirmed.append(name)
+            return self.say(f"  The fit cannot be confirmed: {reason}. Look at the picture.")
         found, given = "; ".join(faults(recording, finding.recording).values()), finding.given_gain
         if found and finding.gain >= given + CLEAR and not published:
             how = advice(recording, finding.recording) or " `evdeblur calibrate` mends that."
-            self.problem(f"{recording.name}: {found}.{how}")
+            self.problem(f"{name}: {found}.{how}")
         else:
             fit = f"Measured: {found}" if found else "Polarity, axes and clock fit the frames"
             mended = f", or {finding.gain:.1f} if that is mended" * bool(found)
@@ -169,11 +161,9 @@ class Report:
         for split, recordings in splits.items():
             for recording in recordings:
                 marks = [] if recording.name.isdigit() else [recording.name]
-                try:
-                    if (frame := recording.frame(0)).min() < frame.max():
-                        marks.append(hashlib.sha256(frame.tobytes()).hexdigest())
-                except UserError:
-                    pass  # reported above
+                with suppress(UserError):  # which was reported above
+                    if np.ptp(frame := recording.frame(0)):
+                        marks.append(digest([frame]))
                 found = {homes.setdefault(mark, (split, recording.name)) for mark in marks}
                 for other, name in sorted(home for home in found if home[0] != split):
                     self.problem(
@@ -193,14 +183,10 @@ class Report:
 
     def statistics(self) -> str:
         """The columns of St-EDNet's Table II."""
-        rows = [
-            (f"{split} {area}".strip() or "all", total)
-            for (split, area), total in self.totals.items()
-        ]
+        rows = list(self.totals.items())
         if len(rows) > 1:
             rows.append(("total", sum(self.totals.values(), Counter[str]())))
         lines = [f"{'Split':18}{'Sequences':>10}{'Pairs':>8}{'Events (M)':>12}"]
-        lines += [
-            f"{n:18}{t['sequences']:10}{t['frames']:8}{t['events'] / 1e6:12.2f}" for n, t in rows
-        ]
+        for row, t in rows:
+            lines.append(f"{row:18}{t['sequences']:10}{t['frames']:8}{t['events'] / 1e6:12.2f}")
         return "\n".join(lines)

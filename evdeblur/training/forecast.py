@@ -1,6 +1,7 @@
 """What a rehearsal measured, what follows for the whole run, and the settings that would help."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .logger import spoken
@@ -27,16 +28,13 @@ class Forecast:
     cores: int  # for one rank
     could_be_16_bit: bool
 
-    def _all(self, seconds: float, every: int) -> float:
-        return seconds * math.ceil(self.steps / every)
-
     @property
     def saves(self) -> float:
-        return self._all(self.save, self.train.save_every)
+        return self.save * math.ceil(self.steps / self.train.save_every)
 
     @property
     def validations(self) -> float:
-        return self._all(self.validation, self.train.validate_every)
+        return self.validation * math.ceil(self.steps / self.train.validate_every)
 
     @property
     def whole(self) -> float:
@@ -63,52 +61,42 @@ class Forecast:
     def advice(self) -> list[str]:
         return [*self._on_loading(), *self._on_the_gpu(), *self._on_intervals()]
 
-    def _on_loading(self) -> list[str]:
-        if self.waiting < 0.1:
-            return []
-        if not self.capacity and not self.workers:  # on a CPU, workers take the model's cores
-            return []
-        wanted = max(math.ceil(self.workers / max(1 - self.waiting, 0.05)), self.workers + 1)
-        more = f", and {wanted + 1} cores a rank, not {self.cores}" if wanted >= self.cores else ""
-        return [
-            f"Data is late: train.workers={wanted}{more}. If that does not help, copy the data "
-            "to the node's own disk."
-        ]
+    def _on_loading(self) -> Iterator[str]:
+        if self.waiting >= 0.1 and (self.capacity or self.workers):  # a CPU has no cores to spare
+            wanted = max(math.ceil(self.workers / max(1 - self.waiting, 0.05)), self.workers + 1)
+            more = f", and {wanted + 1} cores a rank, not {self.cores}" * (wanted >= self.cores)
+            yield (
+                f"Data is late: train.workers={wanted}{more}. If that does not help, copy the data "
+                "to the node's own disk."
+            )
 
-    def _on_the_gpu(self) -> list[str]:
+    def _on_the_gpu(self) -> Iterator[str]:
         if not self.capacity or self.memory is None:
-            return []
-        train, used, found = self.train, self.memory / self.capacity, []
+            return
+        train, used = self.train, self.memory / self.capacity
         share = train.batch // (self.ranks * train.accumulate)
         if used > 0.9 and not train.checkpoint_activations:
-            found.append("Memory is nearly full: train.checkpoint_activations=true.")
+            yield "Memory is nearly full: train.checkpoint_activations=true."
         elif used > 0.9 and share > 1:
-            found.append(f"Memory is nearly full: train.accumulate={train.accumulate * share}.")
+            yield f"Memory is nearly full: train.accumulate={train.accumulate * share}."
         elif used < 0.4 and train.accumulate % 2 == 0:
-            found.append(f"There is memory to spare: train.accumulate={train.accumulate // 2}.")
+            yield f"There is memory to spare: train.accumulate={train.accumulate // 2}."
         elif used < 0.25 and train.checkpoint_activations:
-            found.append("There is memory to spare: try train.checkpoint_activations=false.")
+            yield "There is memory to spare: try train.checkpoint_activations=false."
         more = range(self.ranks + 1, self.ranks + self.idle_gpus + 1)
         if fitting := [n for n in more if train.batch % (n * train.accumulate) == 0]:
-            found.append(f"GPUs are idle: the batch suits {fitting[-1]} ranks under torchrun.")
+            yield f"GPUs are idle: the batch suits {fitting[-1]} ranks under torchrun."
         if self.could_be_16_bit:
-            found.append("This GPU computes faster in 16 bits: precision=auto.")
-        return found
+            yield "This GPU computes faster in 16 bits: precision=auto."
 
-    def _on_intervals(self) -> list[str]:
-        train, found = self.train, []
-        for key, seconds, total in (
-            ("save_every", self.save, self.saves),
-            ("validate_every", self.validation, self.validations),
+    def _on_intervals(self) -> Iterator[str]:
+        for key, every, seconds, total in (
+            ("train.save_every", self.train.save_every, self.save, self.saves),
+            ("train.validate_every", self.train.validate_every, self.validation, self.validations),
         ):
-            if total > 0.1 * self.whole and getattr(train, key) < self.steps:
-                found.append(
-                    f"{total / self.whole:.0%} of the run goes on train.{key}="
-                    f"{getattr(train, key)}: train.{key}={math.ceil(20 * seconds / self.step)}."
-                )
-        if (at_risk := min(train.save_every, self.steps) * self.step) > 3600:
-            found.append(
-                f"A crash can lose {spoken(at_risk)}: "
-                f"train.save_every={math.ceil(1800 / self.step)}."
-            )
-        return found
+            if (share := total / self.whole) > 0.1 and every < self.steps:
+                rarer = math.ceil(20 * seconds / self.step)
+                yield f"{share:.0%} of the run goes on {key}={every}: {key}={rarer}."
+        if (at_risk := min(self.train.save_every, self.steps) * self.step) > 3600:
+            every = math.ceil(1800 / self.step)
+            yield f"A crash can lose {spoken(at_risk)}: train.save_every={every}."

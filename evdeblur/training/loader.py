@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import torch
@@ -20,23 +20,21 @@ STOP_SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGINT", "SIGUSR1") if 
 
 
 class StopRequest:
-    """Notes a stop signal, so that the loop can save at the end of its step."""
+    """While entered, it notes a stop signal, so that the loop can save at the end of its step."""
 
-    def __init__(self) -> None:
-        self.signal = 0
+    signal = 0
 
     def _note(self, number: int, _frame: FrameType | None) -> None:
         self.signal = number
 
-    @contextmanager
-    def listening(self) -> Iterator[None]:
+    def __enter__(self) -> Self:
         ours = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
-        before = {number: signal.signal(number, self._note) for number in ours}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        self._before = {number: signal.signal(number, self._note) for number in ours}
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
 
 
 class _Batches(Dataset[Batch | str]):
@@ -77,7 +75,6 @@ def load_batches(
         num_workers=workers,
         worker_init_fn=_start_worker,
         pin_memory=device.type == "cuda",
-        prefetch_factor=2 if workers else None,
     )
     batches = iter(loader)
     try:

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -24,42 +25,36 @@ def spoken(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+@dataclass
 class Logger:
     """Collects each step's scalars on the device, and reads them only when flushed."""
 
-    def __init__(
-        self,
-        folder: Path,
-        world: World,
-        steps: range,
-        samples: Callable[[int], list[str]],
-        streak: int,
-    ) -> None:
-        """`samples` names the samples of a step; `streak` counts skipped steps in a row."""
-        self.folder = folder
-        self.world = world
-        self.samples = samples
-        self.streak = streak
-        self.longest_streak = 0
+    folder: Path
+    world: World
+    steps: range
+    samples: Callable[[int], list[str]]  # names those of a step
+    streak: int  # skipped steps in a row
+    longest_streak = 0
+    waited = 0.0
+    paced_from = 0.0  # the end of the first step, which may have compiled
+    next_line = 0.0
+
+    def __post_init__(self) -> None:
         self.pending: dict[int, dict[str, Tensor]] = {}
-        self.waited = 0.0
-        self.steps = steps
-        self.plain = not sys.stderr.isatty()
-        self.paced_from = 0.0  # the end of the first step, which may have compiled
-        self.next_line = 0.0
+        self.plain, main, first = not sys.stderr.isatty(), self.world.is_main, self.steps.start
         self.bar = tqdm(
             desc="Training",
-            total=steps.stop,
-            initial=steps.start,
+            total=self.steps.stop,
+            initial=first,
             unit="step",
             smoothing=0.05,
             dynamic_ncols=True,
-            disable=self.plain or not world.is_main,
+            disable=self.plain or not main,
             mininterval=1,
         )
         self.board = None
-        if world.is_main:  # purging hides what an interrupted run logged past its last save
-            self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1)
+        if main:  # purging hides what an interrupted run logged past its last save
+            self.board = SummaryWriter(str(self.folder / "tensorboard"), purge_step=first + 1)
 
     def mute(self) -> None:
         """No progress, for a run that will not go to its end."""
@@ -76,10 +71,9 @@ class Logger:
     def flush(self, lr: float) -> None:
         if not self.pending:
             return
-        table = torch.stack(
-            [torch.stack(list(row.values())) for row in self.pending.values()]
-        ).cpu()
-        columns = dict(zip(next(iter(self.pending.values())), table.T, strict=True))
+        rows = list(self.pending.values())
+        table = torch.stack([torch.stack(list(row.values())) for row in rows]).cpu()
+        columns = dict(zip(rows[0], table.T, strict=True))
         skipped = columns.pop("skipped") > 0
         notes = []
         for step, bad in zip(self.pending, skipped.tolist(), strict=True):
@@ -92,9 +86,8 @@ class Logger:
         wait, last = self.waited / len(self.pending), max(self.pending) + 1
         self.pending, self.waited = {}, 0.0
         self._show_progress(last, f"loss {means['total']:.4f}, data wait {1000 * wait:.0f} ms")
-        self.world.on_main(
-            lambda: self._write(last, means | {"lr": lr, "data_wait_seconds": wait}, notes)
-        )
+        means |= {"lr": lr, "data_wait_seconds": wait}
+        self.world.on_main(lambda: self._write(last, means, notes))
 
     def _show_progress(self, step: int, status: str) -> None:
         now, paced = time.monotonic(), step - self.steps.start - 1

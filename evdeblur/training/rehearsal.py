@@ -16,10 +16,10 @@ from evdeblur.config import Config
 from evdeblur.data.errors import UserError
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
+from evdeblur.evaluation.evaluator import frames_to_score
 from evdeblur.evaluation.scorer import Scorer
 from evdeblur.evaluation.testing import method_for, recordings_to_test, saves_frames
 from evdeblur.inference.method import Method
-from evdeblur.losses.outputs import Batch
 from evdeblur.models.checkpoints import read_checkpoint
 from evdeblur.runtime.devices import choose_dtype, cpu_count, peak_memory, ranks_here, synchronise
 from evdeblur.runtime.ranks import World
@@ -33,16 +33,14 @@ def rehearse(config: Config, seconds: float) -> Forecast:
     """Steps are timed for `seconds`. Whatever would fail in the run or its test raises here."""
     with training_world(config) as world, _scratch(Path(config.output), world) as folder:
         config = config.model_copy(update={"output": str(folder)})
-        with ExitStack() as stack:
-            timed = _Timed(config, world, stack, seconds)
-            timed.run()
+        timed = _Timed(config, world, seconds)
+        timed.run()
         forecast = timed.forecast
         del timed
         gc.collect()  # the second model needs the first one's memory
 
-        with ExitStack() as stack:
-            resumed = _Resumed(config, world, StopRequest(), stack)
-            resumed.run()
+        resumed = _Resumed(config, world, StopRequest())
+        resumed.run()
         del resumed.learner
         gc.collect()
 
@@ -73,26 +71,27 @@ def _scratch(output: Path, world: World) -> Iterator[Path]:
 class _Timed(Trainer):
     """The run's own first steps, against the clock."""
 
-    def __init__(self, config: Config, world: World, stack: ExitStack, seconds: float) -> None:
+    def __init__(self, config: Config, world: World, seconds: float) -> None:
         self.began, self.seconds = time.perf_counter(), seconds
-        super().__init__(config, world, StopRequest(), stack)
+        super().__init__(config, world, StopRequest())
         self.cycle = len(self.plan.order.clip_lengths)  # steps that differ in cost
         if self.plan.steps <= 2 * self.cycle:
             raise UserError(f"A run of {self.plan.steps} step(s) is too short to rehearse.")
 
-    def _loop(self, batches: Iterator[Batch | str]) -> int:
+    def _loop(self) -> int:
         world, train, plan = self.world, self.config.train, self.plan
         self.logger.mute()
         world.say(f"Rehearsing in {self.folder.path}, which is then removed.")
-        self._pace(batches, 0)
+        self._pace(0)
         start = time.perf_counter() - self.began
         if self.step + 2 * self.cycle < plan.steps:  # use up the batches that were loaded ahead
-            self._pace(batches, self.seconds / 5, (self.step + plan.steps) // 2)
-        step, waiting = self._pace(batches, self.seconds)
+            self._pace(self.seconds / 5, (self.step + plan.steps) // 2)
+        step, waiting = self._pace(self.seconds)
         peaks = [peak for peak in world.gather(peak_memory(world.device)) if peak is not None]
-        save = self._time(self._save) + self._time(lambda: self._show_sample(self.sample))
+        save = self._time(self._save) + self._time(self._show_sample)
 
         on_gpu, here = world.device.type == "cuda", ranks_here()
+        narrowest = choose_dtype("auto", world.device)
         self.forecast = Forecast(
             train=train,
             steps=plan.steps,
@@ -108,20 +107,17 @@ class _Timed(Trainer):
             idle_gpus=torch.cuda.device_count() - here if on_gpu and here == world.size else 0,
             workers=self.workers,
             cores=cpu_count() // here,
-            could_be_16_bit=self.learner.dtype.itemsize
-            > choose_dtype("auto", world.device).itemsize,
+            could_be_16_bit=self.learner.dtype.itemsize > narrowest.itemsize,
         )
         return 0
 
-    def _pace(
-        self, batches: Iterator[Batch | str], seconds: float, last: int | None = None
-    ) -> tuple[float, float]:
+    def _pace(self, seconds: float, last: int | None = None) -> tuple[float, float]:
         """Whole cycles for about `seconds`: the time of a step, and its share of waiting."""
         first, waited, began = self.step, 0.0, time.perf_counter()
         last = last or self.plan.steps - 1  # one step is left for resuming
         while True:
             for _ in range(self.cycle):
-                self.sample = self._step(batches) or {}
+                self._step()
                 waited += self.waited
                 if self.step % self.config.train.log_every == 0:
                     self._flush()
@@ -152,11 +148,11 @@ class _Timed(Trainer):
 class _Resumed(Trainer):
     """One more step from the saved state."""
 
-    def _loop(self, batches: Iterator[Batch | str]) -> int:
+    def _loop(self) -> int:
         self.logger.mute()
         if not self.step:
             raise UserError(f"The state that was saved in {self.folder.path} is not there.")
-        self._step(batches)
+        self._step()
         self._flush()
         return 0
 
@@ -164,7 +160,7 @@ class _Resumed(Trainer):
 def _try_the_test(run: Trainer) -> tuple[float, str]:
     """The seconds that `test.py` will take, and why it would leave a metric out, if it would."""
     config, world, settings = run.config, run.world, run.config.test
-    recordings = recordings_to_test(config, world, run.traits.stereo)
+    recordings = recordings_to_test(config, world, run.plan.traits.stereo)
     saves_frames(recordings, config)  # which refuses a split that could not be written or scored
     _read_all(run, recordings, settings.split)
 
@@ -180,7 +176,7 @@ def _try_the_test(run: Trainer) -> tuple[float, str]:
 def _read_all(run: Trainer, recordings: list[Recording], split: str) -> None:
     """Every frame with its events and truth, shared among the ranks and their loader workers."""
     world = run.world
-    encoding, outputs = run.plan.clips.encoding, run.traits.output_frames
+    encoding, outputs = run.plan.clips.encoding, run.plan.traits.output_frames
     clips = Clips(recordings, encoding, (32, 32), Augmentation(), outputs, disparity=True)
     mine = range(len(clips) * world.rank // world.size, len(clips) * (world.rank + 1) // world.size)
     world.say(f"Reading all {len(clips):,} {split} frames.")
@@ -201,13 +197,8 @@ def _time_scoring(
 ) -> float:
     """The seconds for all frames, from two whole ones of the recording with the largest."""
     largest = max(recordings, key=lambda recording: math.prod(recording.size))
-    counted = scorer.protocol.counted if largest.sharp else range
-    pixels = sum(len(counted(len(r))) * math.prod(r.size) for r in recordings)
-    if not pixels:
-        raise UserError(
-            f"The {scorer.protocol.name} protocol leaves no frame of {largest.name} or the other "
-            "sequences to score. Choose another test.protocol."
-        )
+    frames = frames_to_score(recordings, scorer.protocol)
+    pixels = sum(math.prod(recordings[which].size) for which, _ in frames)
 
     def last_frame() -> float:  # the first one warms up
         ends = [time.perf_counter()]

@@ -1,5 +1,6 @@
 """The `train` section of a config. docs/configuration.md explains the keys."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -65,3 +66,19 @@ class TrainSettings(Settings):
     def decays_over_the_run(self) -> bool:
         """Whether a step's rate depends on the run's length."""
         return self.schedule in ("cosine", "linear")
+
+    def total_steps(self, samples: int) -> int:
+        return self.steps or math.ceil(self.epochs * samples / self.batch)
+
+    def learning_rate(self, step: int, samples: int) -> float:
+        """The rate of a step, counted from 0, when an epoch has `samples`."""
+        progress, share = step / self.total_steps(samples), 1.0
+        if self.schedule == "cosine":
+            share = (1 + math.cos(math.pi * progress)) / 2
+        elif self.schedule == "linear":
+            share = 1 - progress
+        elif self.schedule == "step":
+            epoch = step * self.batch / samples
+            share = self.gamma ** sum(epoch >= milestone for milestone in self.milestones)
+        warmth = min((step + 1) / (self.warmup + 1), 1)
+        return warmth * self.final_lr + warmth * (self.lr - self.final_lr) * share

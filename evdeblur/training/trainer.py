@@ -6,7 +6,7 @@ import shutil
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,16 @@ import yaml
 
 from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
+from evdeblur.data.datasets.identity import training_marks
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.files import some, write_whole
 from evdeblur.data.io.outputs import locked
 from evdeblur.evaluation.pictures import side_by_side
-from evdeblur.losses.outputs import Batch
 from evdeblur.losses.total import Loss
-from evdeblur.models.building import Traits, count_parameters, create_model
+from evdeblur.models.building import count_parameters, create_model
 from evdeblur.models.checkpoints import following_weights, read_checkpoint, save_checkpoint
+from evdeblur.models.origin import Origin, extended
+from evdeblur.models.state_dicts import load_tensors
 from evdeblur.runtime.devices import choose_device, describe, is_out_of_memory
 from evdeblur.runtime.gpus import unusable_gpu
 from evdeblur.runtime.ranks import World, join_world
@@ -34,11 +36,9 @@ from .compiling import can_compile
 from .learner import Learner
 from .loader import StopRequest, default_workers, load_batches
 from .logger import Logger
-from .plan import make_plan
-from .provenance import record_origin
+from .plan import Plan
 from .recipe import check_same_recipe
 from .run_folder import RunFolder
-from .schedule import learning_rate
 from .validation import Validator
 
 LONG_RUN = 2000  # steps; from here on compiling wins back its time, and a CPU is no stand-in
@@ -46,9 +46,8 @@ LONG_RUN = 2000  # steps; from here on compiling wins back its time, and a CPU i
 
 def train(config: Config) -> int:
     """Train or resume. Returns 0 when the run is finished, or the signal that stopped it."""
-    stop = StopRequest()
-    with stop.listening(), training_world(config) as world, ExitStack() as stack:
-        return Trainer(config, world, stop, stack).run()
+    with StopRequest() as stop, training_world(config) as world:
+        return Trainer(config, world, stop).run()
 
 
 @contextmanager
@@ -81,56 +80,54 @@ def seed_everything(*numbers: int) -> None:
 
 
 class Trainer:
-    def __init__(self, config: Config, world: World, stop: StopRequest, stack: ExitStack) -> None:
-        self.config, self.world, self.stop, self.stack = config, world, stop, stack
+    def __init__(self, config: Config, world: World, stop: StopRequest) -> None:
+        self.config, self.world, self.stop = config, world, stop
         self.folder = RunFolder(Path(config.output).expanduser())
-        self.step = 0
+        self.step, self.lr = 0, config.train.lr
         self.best: float | None = None
+        self.origin: Origin = {}
         self.unscored = False  # the step's validation is still to come
-        self.traits = world.together(lambda: Traits.of(create_model(config)))
-        self.plan = world.together(lambda: make_plan(config, self.traits, world.size))
+        self.plan = world.together(lambda: Plan(config, world.size))
 
     def run(self) -> int:
-        config, world, train = self.config, self.world, self.config.train
-        world.on_main(lambda: self.stack.enter_context(locked(self.folder.path)))
-        state = world.together(self._load_state)
-        if self.step >= self.plan.steps and not self.unscored:
-            world.say(f"{config.output} is finished, at step {self.step}. Nothing to do.")
-            return 0
-        self._refuse_unmeant_cpu()
-        for found in (self.plan.clips.recordings, self.plan.validation) if state is None else ():
-            world.on_main(partial(check_fit, list(found), config.data, self.traits.stereo))
-        self._set_up(state)
-        steps = range(self.step, self.plan.steps)
-        logger = Logger(
-            self.folder.path, world, steps, self.plan.sample_names, state["streak"] if state else 0
-        )
-        self.logger = self.stack.enter_context(closing(logger))
-        self.validator = Validator(self.config, self.plan, world, self.stop, self.logger)
-        if state is None:
-            self._save()  # records the recipe, and finds an unwritable folder before any work
+        config, world, train, plan = self.config, self.world, self.config.train, self.plan
+        with ExitStack() as stack:
+            world.on_main(lambda: stack.enter_context(locked(self.folder.path)))
+            state = world.together(self._load_state)
+            if self._finished():
+                world.say(f"{config.output} is finished, at step {self.step}. Nothing to do.")
+                return 0
+            self._refuse_unmeant_cpu()
+            for found in (plan.clips.recordings, plan.validation) if state is None else ():
+                world.on_main(partial(check_fit, list(found), config.data, plan.traits.stereo))
+            self._set_up(state)
+            steps, streak = range(self.step, plan.steps), state["streak"] if state else 0
+            self.logger = Logger(self.folder.path, world, steps, plan.sample_names, streak)
+            stack.callback(self.logger.close)
+            self.validator = Validator(config, plan, world, self.stop, self.logger)
+            if state is None:
+                self._save()  # records the recipe, and finds an unwritable folder before any work
 
-        self._set_up_cache()
-        self.workers = default_workers(world.device) if train.workers is None else train.workers
-        keys = self.plan.order.batches(steps, world.rank, world.size, train.accumulate)
-        batches = self.stack.enter_context(
-            load_batches(self.plan.clips, keys, self.workers, world.device)
-        )
-        return self._loop(batches)
+            self._set_up_cache(stack)
+            self.workers = default_workers(world.device) if train.workers is None else train.workers
+            keys = plan.order.batches(steps, world.rank, world.size, train.accumulate)
+            with load_batches(plan.clips, keys, self.workers, world.device) as self.batches:
+                return self._loop()
 
-    def _set_up_cache(self) -> None:
+    def _finished(self) -> bool:
+        return self.step >= self.plan.steps and not self.unscored
+
+    def _set_up_cache(self, stack: ExitStack) -> None:
         world, clips, pool = self.world, self.plan.clips, self.folder.path / ".pool"
         if self.config.train.pool:  # in files, so that all workers and ranks share it
             empty = partial(shutil.rmtree, pool, ignore_errors=True)
-            for work in (empty, pool.mkdir, lambda: self.stack.callback(empty)):
+            for work in (empty, pool.mkdir, lambda: stack.callback(empty)):
                 world.on_main(work)
             clips.cache = clips.cache_in(pool, durable=False)
             return
-        reads = (self.plan.steps - self.step) * self.config.train.batch * self.traits.clip_length
-        if self.config.data.cache != "auto" or reads >= len(clips):
-            world.together(
-                lambda: use_cache(clips, self.config.data, world.say, lambda: self.stop.signal)
-            )
+        samples, data = (self.plan.steps - self.step) * self.config.train.batch, self.config.data
+        if data.cache != "auto" or samples * self.plan.traits.clip_length >= len(clips):
+            world.together(lambda: use_cache(clips, data, world.say, lambda: self.stop.signal))
 
     def _refuse_unmeant_cpu(self) -> None:
         fell_back = self.config.device == "auto" and self.world.device.type == "cpu"
@@ -140,27 +137,23 @@ class Trainer:
                 "reason above. Mend that, or give device=cpu to train on the CPU all the same."
             )
 
-    def _loop(self, batches: Iterator[Batch | str]) -> int:
+    def _loop(self) -> int:
         if self.unscored:
             self._score()
-        while self.step < self.plan.steps and not self.unscored:
-            if (batch := self._step(batches)) is None:
-                break
-            self._after_step(batch)
+        while self.step < self.plan.steps and not self.unscored and self._step():
+            self._after_step()
         self.logger.bar.close()
-        if self.step < self.plan.steps or self.unscored:
-            name = signal.Signals(self.stop.signal).name
-            self.world.say(
-                f"{name}: saved at step {self.step}. The same command goes on from there."
-            )
-            return self.stop.signal
-        self.world.say(f"Finished. The weights are in {self.folder.path / 'last.safetensors'}")
-        return 0
+        if self._finished():
+            self.world.say(f"Finished. The weights are in {self.folder.path / 'last.safetensors'}")
+            return 0
+        name = signal.Signals(self.stop.signal).name
+        self.world.say(f"{name}: saved at step {self.step}. The same command goes on from there.")
+        return self.stop.signal
 
-    def _step(self, batches: Iterator[Batch | str]) -> Batch | None:
-        """Learn from the next batch and return a part of it; or, after a signal, only save."""
+    def _step(self) -> bool:
+        """Learn from the next batch; or, after a signal, only save and return False."""
         train, began = self.config.train, time.perf_counter()
-        parts = [next(batches) for _ in range(train.accumulate)]
+        parts = [next(self.batches) for _ in range(train.accumulate)]
         self.waited = time.perf_counter() - began
         sound = [part for part in parts if not isinstance(part, str)]
         stopped_by, faulty = self.world.largest(self.stop.signal, len(sound) < len(parts))
@@ -169,12 +162,12 @@ class Trainer:
             self._save()
             if stopped_by:
                 self.stop.signal = stopped_by
-                return None
+                return False
             problems = self.world.gather([part for part in parts if isinstance(part, str)])
             raise UserError(next(filter(None, problems))[0])
 
         seed_everything(self.config.seed, self.step, self.world.rank)
-        self.lr = learning_rate(train, self.step, len(self.plan.clips))
+        self.lr = train.learning_rate(self.step, len(self.plan.clips))
         self.logger.add(self.step, self.learner.step(sound, self.lr, self.step), self.waited)
         if self.step == self.logger.steps.start and (idle := self.learner.without_gradient):
             self.world.say(
@@ -185,10 +178,10 @@ class Trainer:
             for number in self.plan.order.spent(self.step):
                 with suppress(OSError):
                     cache.path(*self.plan.clips.locate(number)).unlink()
-        self.step += 1
-        return sound[0]
+        self.step, self.sample = self.step + 1, sound[0]
+        return True
 
-    def _after_step(self, batch: Batch) -> None:
+    def _after_step(self) -> None:
         """Saving comes first, since a job may be killed during anything that takes long."""
         train = self.config.train
         validate, save, log = (
@@ -205,7 +198,7 @@ class Trainer:
         if save or snapshot or self.unscored:
             self._save()
         if save:
-            self._show_sample(batch)
+            self._show_sample()
         if self.unscored:
             self._score()
 
@@ -218,6 +211,7 @@ class Trainer:
         check_same_recipe(state, self.config, self.plan)
         self.step, self.best = state["step"], state["best"]
         self.unscored = state.get("unscored", False)
+        self.origin = state.get("origin") or {"init": "a run of format version 1"}
         return state
 
     def _set_up(self, state: dict[str, Any] | None) -> None:
@@ -241,14 +235,10 @@ class Trainer:
             compiled = "auto" if able and self.plan.steps >= LONG_RUN else False
         loss = world.together(lambda: Loss(config.loss))
         self.learner = Learner(model, loss, config, world, compiled)
-        self.lr = train.lr
         if state is not None:
             self.learner.load_state_dict(state["learner"])
             world.say(f"Resuming {config.output} from step {self.step}.")
-        record = partial(record_origin, config, self.plan, state, self.folder.path, world.say)
-        self.origin = world.together(lambda: record() if world.is_main else None)
-        text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
-        world.on_main(lambda: write_whole(self.folder.path / "config.yaml", text))
+        world.on_main(self._record)
         world.say(
             f"{config.model['name']}, {count_parameters(model):,} parameters; "
             f"{len(self.plan.clips):,} samples of {config.data.name}; {world.size} x "
@@ -256,8 +246,17 @@ class Trainer:
         )
         if loss.frozen:
             world.say(f"The parameters of {some(loss.frozen)} stay fixed: only the model learns.")
-        if 0 < self.plan.clips.outputs < self.traits.output_frames:
+        if 0 < self.plan.clips.outputs < self.plan.traits.output_frames:
             world.say("This data has only the middle sharp frame, so only that one is trained.")
+
+    def _record(self) -> None:
+        """The run's settings, code and data."""
+        config, plan = self.config, self.plan
+        marks = training_marks(plan.clips.recordings, config.data)
+        dataset = {"name": config.data.name, "fingerprint": plan.fingerprint, "marks": marks}
+        self.origin = extended(self.origin, config, dataset, self.world.say)
+        text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        write_whole(self.folder.path / "config.yaml", text)
 
     def _first_model(self, fresh: bool) -> torch.nn.Module:
         """Seeded weights, or those of `train.init`. Resuming replaces them."""
@@ -268,7 +267,8 @@ class Trainer:
         self.config = following_weights(start.config.model, self.config)
         start.check_fits(self.config, fine_tuning=True)
         model = create_model(self.config)
-        start.load_into(model)
+        load_tensors(model, start.tensors, start.path)
+        self.origin = {"data": (start.origin or {}).get("data", []), "init": start.sha256()}
         return model
 
     def _flush(self) -> None:
@@ -281,11 +281,10 @@ class Trainer:
                 "output, and a lower train.lr or precision=float32."
             )
 
-    def _show_sample(self, batch: Batch) -> None:
+    def _show_sample(self) -> None:
         if self.world.is_main:
-            frames, events = (
-                batch[name][:1].to(self.world.device) for name in ("frames", "events")
-            )
+            batch, device = self.sample, self.world.device
+            frames, events = (batch[name][:1].to(device) for name in ("frames", "events"))
             with self.learner.for_use() as model, torch.no_grad():
                 result = model(frames, events)["frames"]
             shown = [frames, events, result, *([batch["sharp"]] if "sharp" in batch else [])]
@@ -308,11 +307,8 @@ class Trainer:
 
     def _save_weights(self, name: str, model: torch.nn.Module) -> None:
         path = self.folder.path / f"{name}.safetensors"
-        self.world.on_main(
-            lambda: save_checkpoint(
-                path, model.state_dict(), self.config, self.step, self.plan.steps, self.origin
-            )
-        )
+        about = self.config, self.step, self.plan.steps, self.origin
+        self.world.on_main(lambda: save_checkpoint(path, model.state_dict(), *about))
 
     def _save(self) -> None:
         """Weights first: a state that says "finished" must never stand without them."""

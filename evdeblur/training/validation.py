@@ -46,16 +46,14 @@ class Validator:
     def __init__(
         self, config: Config, plan: Plan, world: World, stop: StopRequest, logger: Logger
     ) -> None:
-        self.config, self.plan, self.world = config, plan, world
+        self.test, self.plan, self.world = config.test, plan, world
         self.stop, self.logger = stop, logger
         self.scorer = Scorer(choose_protocol(config.test.protocol), world.device)
         self.baselines: dict[str, float | str] = {}
         self.interrupted = False  # the same on all ranks
 
     def network(self, model: nn.Module) -> Network:
-        return Network(
-            model, self.plan.clips.encoding, self.world.device, tile=self.config.test.tile
-        )
+        return Network(model, self.plan.clips.encoding, self.world.device, tile=self.test.tile)
 
     def validate(self, model: nn.Module, step: int) -> float | None:
         """The PSNR on the validation split; None if a signal cut it short."""
@@ -75,7 +73,7 @@ class Validator:
     def score_training_frames(self, model: nn.Module, step: int) -> None:
         """This is only for the user's eyes, so its failure does not end the run."""
         if not self.baselines:
-            edi = edi_method(Traits(), self.config.test.edi_threshold, self.world.device)
+            edi = edi_method(Traits(), self.test.edi_threshold, self.world.device)
             self.baselines = {"blurry": self._psnr(Blurry(Traits())), "edi": self._psnr(edi)}
         ours = self._psnr(self.network(model), step)
         if self._stopped():

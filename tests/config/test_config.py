@@ -8,7 +8,6 @@ from helpers import ROOT
 import evdeblur
 from evdeblur import UserError
 from evdeblur.config import load_config, shipped_configs
-from evdeblur.training.schedule import learning_rate, total_steps
 
 
 def from_text(text, *overrides):
@@ -84,10 +83,8 @@ def test_bad_files(text, message):
 
 def test_the_papers_schedule():
     train = load_config("stednet/dsec").train
-    assert total_steps(train, 960) == 120 * 160
-    rates = [
-        learning_rate(train, epoch * 160, 960) / 1e-4 for epoch in (0, 39, 40, 59, 60, 80, 119)
-    ]
+    assert train.total_steps(960) == 120 * 160
+    rates = [train.learning_rate(epoch * 160, 960) / 1e-4 for epoch in (0, 39, 40, 59, 60, 80, 119)]
     assert rates == [1, 1, 0.5, 0.5, 0.25, 0.125, 0.0625]
 
 
@@ -96,8 +93,8 @@ def test_warm_up_and_decay():
         train = load_config(
             {"train": {"steps": 100, "lr": 1, "warmup": 3, "schedule": schedule}}
         ).train
-        assert learning_rate(train, 0, 10) == 0.25
-        assert learning_rate(train, 75, 10) == pytest.approx(at_three_quarters, abs=1e-5)
+        assert train.learning_rate(0, 10) == 0.25
+        assert train.learning_rate(75, 10) == pytest.approx(at_three_quarters, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +109,7 @@ def test_a_final_rate_is_torchs(schedule, theirs):
     train, optimizer = load_config({"train": keys}).train, torch.optim.SGD([torch.zeros(1)], 2e-4)
     scheduler = theirs(optimizer)
     for step in range(50):
-        assert learning_rate(train, step, 10) == pytest.approx(scheduler.get_last_lr()[0])
+        assert train.learning_rate(step, 10) == pytest.approx(scheduler.get_last_lr()[0])
         optimizer.step()
         scheduler.step()
 
