@@ -10,13 +10,12 @@ import numpy as np
 from evdeblur.data.corrections import uncorrected
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.images import Image, quantise, to_rgb
-from evdeblur.data.recording import Recording
+from evdeblur.data.recording import Recording, period_of
 
 
 def frame_rate(recording: Recording) -> float:
     """Where the unit of time is unknown, it is the one that gives 1 to 1000 frames a second."""
-    starts = [start for start, _ in uncorrected(recording).exposures]
-    if len(starts) < 2 or not (period := float(np.median(np.diff(starts)))):
+    if len(recording) < 2 or not (period := period_of(uncorrected(recording))):
         return 1
     seconds = period * (recording.seconds or 1)
     if recording.seconds and 1e-3 <= seconds <= 10:
