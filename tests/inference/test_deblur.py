@@ -23,6 +23,7 @@ from helpers import (
 )
 
 import evdeblur
+from evdeblur.cli import main
 from evdeblur.data.events.arrays import Events
 from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.formats.arrays import from_arrays
@@ -67,20 +68,31 @@ def test_the_bundled_weights_beat_edi_and_the_command_equals_the_function(plain,
     assert psnr(video.read()[1][..., ::-1], np.hstack([clip.blurry[0], frames[0]])) > 25
 
 
-def test_a_stereo_model_measures_a_flat_scenes_disparity_and_is_not_spared_it(cli):
-    cli("simulate", "--stereo", "-o", "scene")  # nine tenths of it lie between 8 and 13 px
-    cli("deblur", "scene", "-o", "told")
-    Path("scene/recording.json").unlink()
+@pytest.fixture(scope="module")
+def _deblurred_pair(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pair")
+    assert main(["simulate", "--stereo", "-o", f"{folder}/scene"]) == 0
+    assert main(["deblur", f"{folder}/scene", "-o", f"{folder}/out", "--sequence"]) == 0
+    return folder
+
+
+@pytest.fixture
+def pair(_deblurred_pair, tmp_path):
+    """A stereo recording in scene/, and its results in out/."""
+    shutil.copytree(_deblurred_pair, tmp_path, dirs_exist_ok=True)
+
+
+def test_a_stereo_model_measures_a_flat_scenes_disparity_and_is_not_spared_it(pair, cli):
+    Path("scene/recording.json").unlink()  # nine tenths of the scene lie between 8 and 13 px
     shutil.rmtree("scene/disparity")
     cli("deblur", "scene", "-o", "found", "--checkpoint", "stednet-small")
-    told = sorted(Path("told/disparity").iterdir())
+    told = sorted(Path("out/disparity").iterdir())
     assert len(told) >= 5
     assert all(Path("found/disparity", f.name).read_bytes() == f.read_bytes() for f in told)
 
 
-def test_a_stereo_recording(cli, refused):
-    cli("simulate", "--stereo", "-o", "scene")
-    assert "stednet-small" in cli("deblur", "scene", "-o", "out", "--sequence")
+def test_a_stereo_recording(pair, refused):
+    assert json.loads(Path("out/deblur.json").read_text())["method"] == "stednet-small"
     ours, blurry, truth = (
         load_image(Path(f, "000002.png")) for f in ("out", "scene/frames", "scene/sharp")
     )

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
+from forked import Forked
 from helpers import (
     ROOT,
     TINY_CMTA,
@@ -29,9 +31,9 @@ PATIENCE = 240  # seconds after which a process counts as hung
 
 # An epoch has 9 samples, so a batch straddles its end; the rate drops late in the run.
 RECIPE = [
-    "train.steps=40",
+    "train.steps=20",
     "train.schedule=step",
-    "train.milestones=[7]",
+    "train.milestones=[3]",
     "train.ema=0.9",
     "train.save_every=4",
     "train.validate_every=8",
@@ -40,16 +42,17 @@ MODELS = {"cmta": [*TINY_CMTA, *RECIPE], "stednet": [*TINY_STEDNET, *RECIPE]}
 
 
 class Job:
-    def __init__(self, *arguments, **environment):
-        self.log = Path(f"log-{time.monotonic_ns()}")
+    def __init__(self, *arguments, fresh=False, **environment):
+        """Only a `fresh` one has Python's own start and exit, which take seconds."""
+        self.log, arguments = Path(f"log-{time.monotonic_ns()}"), [*map(str, arguments)]
+        environment = os.environ | {key: str(value) for key, value in environment.items()}
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, *map(str, arguments)],
-                env=os.environ | {key: str(value) for key, value in environment.items()},
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            if fresh:
+                options = {"stdout": log, "stderr": log, "start_new_session": True}
+                command = [sys.executable, *arguments]
+                self.process = subprocess.Popen(command, env=environment, **options)
+            else:
+                self.process = Forked(arguments, environment, self.log)
 
     def until(self, happened):
         deadline = time.monotonic() + PATIENCE
@@ -61,7 +64,8 @@ class Job:
         pytest.fail(self.log.read_text())
 
     def reach(self, folder, step):
-        self.until(lambda: state_of(folder)["step"] >= step)
+        saved = cache(lambda _written: state_of(folder)["step"])  # reading it is slow
+        self.until(lambda: saved(Path(folder, "state.pt").stat().st_mtime_ns) >= step)
 
     def ends(self, status):
         found, text = self.process.wait(PATIENCE), self.log.read_text()
@@ -112,9 +116,9 @@ def test_a_stopped_and_a_killed_run_end_like_an_unbroken_one(model, start, cli):
         if stop == signal.SIGTERM:
             os.killpg(job.process.pid, stop)  # as Slurm does: the workers get it too
             step = re.search(r"SIGTERM: saved at step (\d+)", job.ends(128 + stop))[1]
-            assert state_of(stop.name)["step"] == int(step) < 40
+            assert state_of(stop.name)["step"] == int(step) < 20
         else:
-            job.process.kill()
+            os.kill(job.process.pid, stop)
             job.ends(-stop)
         assert "Resuming" in cli("train", *settings, f"output={stop.name}", "train.workers=0")
         assert_identical("unbroken", stop.name)
@@ -124,7 +128,7 @@ def test_a_stopped_and_a_killed_run_end_like_an_unbroken_one(model, start, cli):
 
 def test_one_job_to_a_run_and_ctrl_c_saves(start, refused):
     settings = [*TOY, "train.steps=100000", "train.save_every=1", "train.workers=1", "output=run"]
-    job = start(ROOT / "train.py", *settings)
+    job = start(ROOT / "train.py", *settings, fresh=True)
     job.reach("run", 1)
     assert "Another job is writing to run" in refused("train", *settings)
     os.killpg(job.process.pid, signal.SIGINT)
@@ -134,7 +138,7 @@ def test_one_job_to_a_run_and_ctrl_c_saves(start, refused):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_two_ranks_match_one_process_and_resume_exactly(model, ranks, cli):
-    settings = [*MODELS[model], "train.steps=20", "train.milestones=[3]"]
+    settings = MODELS[model]
     cli("train", *settings, "output=one")
     for job in ranks("train.py", *settings, "output=two"):
         job.ends(0)
@@ -142,7 +146,7 @@ def test_two_ranks_match_one_process_and_resume_exactly(model, ranks, cli):
 
     jobs = ranks("train.py", *settings, "output=stopped")
     jobs[0].reach("stopped", 4)
-    jobs[1].process.send_signal(signal.SIGUSR1)
+    os.kill(jobs[1].process.pid, signal.SIGUSR1)
     for job in jobs:  # only one rank had the signal
         job.ends(128 + signal.SIGUSR1)
     assert state_of("stopped")["step"] < 20
@@ -172,7 +176,8 @@ def test_two_torchrun_agents_train_together(start, cli):
         *("--rdzv-backend=c10d", f"--rdzv-endpoint=127.0.0.1:{store.port}", "--rdzv-id=test"),
         "--rdzv-conf=is_host=0",
     ]
-    agents = [start(*torchrun, ROOT / "train.py", *settings, "output=two") for _ in range(2)]
+    script = [ROOT / "train.py", *settings, "output=two"]
+    agents = [start(*torchrun, *script, fresh=True) for _ in range(2)]
     assert "; 2 x " in "".join([agent.ends(0) for agent in agents])
     cli("train", *settings, "output=one")
     torch.testing.assert_close(weights_of("two"), weights_of("one"), atol=1e-4, rtol=0)
@@ -182,7 +187,7 @@ def test_under_torchrun_sigterm_during_a_validation_loses_no_step(start, cli):
     settings = [*TOY, "train.steps=5", "train.validate_every=3", "data.simulated.val_scenes=2"]
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     script = [f"--master-port={free_port()}", ROOT / "train.py", *settings, "output=run"]
-    job = start(*torchrun, *script, WAIT_IN_EVAL=1)
+    job = start(*torchrun, *script, fresh=True, WAIT_IN_EVAL=1)
     job.until(lambda: Path("scoring-0").exists() and Path("scoring-1").exists())
     job.process.terminate()
     job.process.wait(PATIENCE)
