@@ -227,7 +227,7 @@ def test_prophesees_hdf5(early, monkeypatch):
         opened("camera")
 
 
-def write_bag(clip, version, packets=None, cameras=("/dvs",)):
+def write_bag(clip, version, packets=None, cameras=("/dvs",), encoding="bgr8"):
     """As the DAVIS driver records; or with `packets`, as the Metavision driver does."""
     store = get_typestore(Stores.ROS1_NOETIC if version == 1 else Stores.ROS2_HUMBLE)
     for name, text in DEFINITIONS.items():
@@ -263,7 +263,9 @@ def write_bag(clip, version, packets=None, cameras=("/dvs",)):
             not packets
         )
         pixels = np.pad(clip.blurry[k][..., ::-1].reshape(40, -1), ((0, 0), (0, 4))).ravel()
-        image = kinds["Image"](header((start + end) // 2), 40, 56, "bgr8", 0, 172, pixels)
+        image = kinds["Image"](
+            header((start + end) // 2), 40, 56, encoding, 0, pixels.size // 40, pixels
+        )
         messages += [(end, "image_raw", image), (end, "rendering", image)]
         messages.append((end + 1, "exposure", kinds["Int32"](end - start)))
     path = Path("run.bag" if version == 1 else "run")
@@ -291,6 +293,12 @@ def test_ros_bags(early, version, packed):
     events = recording.events.between(0, 2e9)
     assert_same_events(events, early.events, times=False)
     np.testing.assert_allclose((events.t - 1.7e9) * 1e6, early.events.t, atol=1)
+
+
+def test_a_bags_colour_mosaic_is_developed(early):
+    mosaic = np.tile(np.uint8([[200, 100], [100, 50]]), (20, 28))[..., None]
+    path = write_bag(early._replace(blurry=[mosaic] * 4), 1, encoding="bayer_rggb8")
+    assert (opened(path).frame(0) == (200, 100, 50)).all()
 
 
 def test_a_bag_with_two_cameras_or_an_unknown_encoding(early):
