@@ -15,10 +15,8 @@ class Blurry:
 
     def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
         for index in indices:
-            frames = image_tensor(recording.frame(index)).expand(
-                self.traits.output_frames, -1, -1, -1
-            )
-            yield Prediction(index, frames, None, 0.0)
+            frame, count = image_tensor(recording.frame(index)), self.traits.output_frames
+            yield Prediction(index, frame.expand(count, -1, -1, -1), None, 0.0)
 
     def options(self) -> dict[str, Any]:
         return {}

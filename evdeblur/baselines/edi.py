@@ -49,16 +49,12 @@ class EDI:
         self.threshold = threshold
 
     def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
+        outputs = self.traits.output_frames
         for index in indices:
             blurry, began = image_tensor(recording.frame(index)), time.perf_counter()
             strips = [
-                double_integral(
-                    blurry[:, strip.top : strip.top + strip.height],
-                    torch.from_numpy(grid),
-                    self.threshold,
-                    self.traits.output_frames,
-                )
-                for strip, grid in _strips(recording, index)
+                double_integral(blurry[:, rows], torch.from_numpy(grid), self.threshold, outputs)
+                for rows, grid in _strips(recording, index)
             ]
             yield Prediction(index, torch.cat(strips, dim=2), None, time.perf_counter() - began)
 
@@ -66,12 +62,12 @@ class EDI:
         return {"edi_threshold": self.threshold}
 
 
-def _strips(recording: Recording, index: int) -> Iterator[tuple[Window, np.ndarray]]:
+def _strips(recording: Recording, index: int) -> Iterator[tuple[slice, np.ndarray]]:
     if recording.grids is not None:
-        yield recording.whole, plain_grid(recording, index, EDI_STEPS + 1)
+        yield slice(None), plain_grid(recording, index, EDI_STEPS + 1)
         return
     height, width = recording.size
     rows, inputs = max(STRIP // width, 1), Inputs(recording, Encoding(bins=EDI_STEPS + 1))
     for top in range(0, height, rows):
         strip = Window(top, 0, min(rows, height - top), width)
-        yield strip, inputs.events(index, strip)
+        yield slice(top, top + rows), inputs.events(index, strip)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -90,10 +91,8 @@ def write_comparison(
             top, left = k // columns * cell[0], k % columns * cell[1]
             rgb, vector = quantise(to_rgb(image)), path.suffix == ".pdf"
             axes = _show(figure, rgb, Window(top, left, whole, width), vector)
-            for n, (crop, tall) in enumerate(zip(crops, zooms, strict=True)):
-                outline = partial(
-                    Rectangle, fill=False, edgecolor=COLOURS[n % len(COLOURS)], lw=1.4
-                )
+            for n, (crop, tall, colour) in enumerate(zip(crops, zooms, cycle(COLOURS))):
+                outline = partial(Rectangle, fill=False, edgecolor=colour, linewidth=1.4)
                 axes.add_patch(outline((crop.left, crop.top), crop.width, crop.height))
                 place = Window(top + whole + GAP, left + n * (zoom + GAP), tall, zoom)
                 inset = _show(figure, crop.cut(rgb), place, vector)

@@ -70,9 +70,8 @@ class Scores:
         any_still = any(frame.still for frame in self.frames)
         rows: list[list[Any]] = [["sequence", "frame", *names] + ["still"] * any_still]
         for f in self.frames:
-            rows.append(
-                [f.sequence, f.frame, *map(f.values.get, names), *[int(f.still)] * any_still]
-            )
+            values = [f.values.get(name) for name in names] + [int(f.still)] * any_still
+            rows.append([f.sequence, f.frame, *values])
         return csv_text(rows)
 
 

@@ -1,6 +1,6 @@
 """A table's figures, with one group of columns for each protocol and set of test data."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,8 @@ from evdeblur.evaluation.results import describe_condition
 from .matching import Members, place_results
 from .measured import Figure, Result, as_seeds, average, marked, marks_of
 from .spec import COSTS, SCORES, Part, Row, TableSpec
+
+QUOTED = "†"
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,18 @@ class Entry:
         return [f"{len(self.seeds)} seeds"] * (len(self.seeds) > 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Line:
     row: Row
     entries: dict[int, Entry]  # by group; none for the quoted figures, or a row that was not run
+    named: bool = False  # lines that would read alike are told apart by their runs' names
+
+    @property
+    def label(self) -> str:
+        if not self.entries:
+            return self.row.label + QUOTED * bool(self.row.quoted)
+        runs = [entry.run for entry in self.entries.values() if self.named]
+        return marked(self.row.label, runs + [m for e in self.entries.values() for m in e.marks])
 
 
 @dataclass(frozen=True)
@@ -73,11 +83,8 @@ def build_table(name: str, spec: TableSpec, places: Iterable[Path]) -> Table:
 
 
 def _section(spec: TableSpec, part: Part, members: Members) -> Section:
-    runs, benchmark = (
-        [run for _, group in members for run in group],
-        part.dataset in PUBLISHED_COUNTS,
-    )
-    columns = _columns(runs)
+    runs = [run for _, group in members for run in group]
+    columns, benchmark = _columns(runs), part.dataset in PUBLISHED_COUNTS
 
     def is_published(run: Result) -> bool:
         same = not benchmark or run.dataset["name"] == part.dataset
@@ -115,6 +122,9 @@ def _section(spec: TableSpec, part: Part, members: Members) -> Section:
                     key = (*key, None)
                 variants[key][order[column]] = entry
         lines += [Line(row, entries) for entries in variants.values()]
+    labels = Counter(line.label for line in lines)
+    for line in lines:
+        line.named = labels[line.label] > 1
     notes = _missing(runs, spec.columns) + _cost_notes(runs, spec)
     told = (item for run in runs for item in run.results.get("higher_is_better", {}).items())
     own = {name + end: higher for name, higher in told for end in ("", "_sequence")}

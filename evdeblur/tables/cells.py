@@ -1,16 +1,13 @@
 """A section of a table as cells of text, with its title and notes."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from .building import Line, Section
+from .building import QUOTED, Line, Section
 from .measured import Figure, marked
 from .spec import COSTS, SCORES, TableSpec
-
-QUOTED = "†"
 
 _NAMES = {
     "parameters": "Params (M)", "flops": "GFLOPs", "time": "Time (ms)",
@@ -67,7 +64,7 @@ def sheet_of(spec: TableSpec, section: Section) -> Sheet:
     scores, groups = [c for c in spec.columns if c not in COSTS], range(len(section.groups))
     places = [(c, g) for g in groups for c in scores] + [(c, 0) for c in spec.columns if c in COSTS]
     columns = [
-        [Cell("Method"), *map(Cell, labels_of(section.lines))],
+        [Cell("Method"), *(Cell(line.label) for line in section.lines)],
         *([Cell(heading_in(section, *place)), *_column(section, *place)] for place in places),
         [Cell("Our run"), *(Cell(run_of(line, section)) for line in section.lines)],
     ]
@@ -95,19 +92,6 @@ def _column(section: Section, column: str, group: int) -> list[Cell]:
         elif not figures[k] and group in line.entries and column not in COSTS:
             cells[k] = Cell("missing")
     return cells
-
-
-def labels_of(lines: list[Line]) -> list[str]:
-    """Lines that would read alike are told apart by their runs' names."""
-
-    def label(line: Line, named: bool) -> str:
-        if not line.entries:
-            return line.row.label + QUOTED * bool(line.row.quoted)
-        runs = [entry.run for entry in line.entries.values() if named]
-        return marked(line.row.label, runs + [m for e in line.entries.values() for m in e.marks])
-
-    counts = Counter(label(line, False) for line in lines)
-    return [label(line, counts[label(line, False)] > 1) for line in lines]
 
 
 def run_of(line: Line, section: Section) -> str:

@@ -11,8 +11,8 @@ from evdeblur.data.io.files import write_whole
 from evdeblur.data.io.outputs import Output
 from evdeblur.evaluation.scores import csv_text
 
-from .building import Table
-from .cells import QUOTED, Cell, Sheet, run_of, sheet_of
+from .building import QUOTED, Table
+from .cells import Cell, Sheet, run_of, sheet_of
 from .measured import Figure, marked
 from .sequences import by_sequence, check_pairs, differences, sequence_sheets
 from .spec import find_table

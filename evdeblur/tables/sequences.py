@@ -9,19 +9,13 @@ import numpy as np
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.files import some
 
-from .building import Entry, Section, Table
-from .cells import Cell, Sheet, contest, digits_of, heading_in, labels_of
+from .building import Entry, Line, Section, Table
+from .cells import Cell, Sheet, contest, digits_of, heading_in
 from .measured import Figure, Result, average
 from .spec import COSTS
 
 RESAMPLES = 10_000
 FEW = 10  # sequences, below which a bootstrap's interval is clearly too narrow
-
-
-class Rival(NamedTuple):
-    row: str  # its label as typed
-    label: str  # with its marks
-    entry: Entry
 
 
 def by_sequence(entry: Entry, column: str) -> dict[str, Figure]:
@@ -31,28 +25,25 @@ def by_sequence(entry: Entry, column: str) -> dict[str, Figure]:
     return average(entry.seeds, values)
 
 
-def _contests(columns: Sequence[str], section: Section) -> Iterator[tuple[str, str, list[Rival]]]:
-    """Each score on each set of test data, with its heading and the lines that have it."""
-    lines = list(zip(section.lines, labels_of(section.lines), strict=True))
+def _contests(columns: Sequence[str], section: Section) -> Iterator[tuple[str, int, list[Line]]]:
+    """Each score in each group of columns, with the lines that have it."""
     for group, column in product(range(len(section.groups)), columns):
-        rivals = [
-            Rival(line.row.label, label, line.entries[group])
-            for line, label in lines
-            if group in line.entries and column in line.entries[group].figures
-        ]
+        lines = [line for line in section.lines if group in line.entries]
+        rivals = [line for line in lines if column in line.entries[group].figures]
         if rivals and column not in COSTS:
-            yield column, heading_in(section, column, group), rivals
+            yield column, group, rivals
 
 
 def sequence_sheets(title: str, columns: Sequence[str], section: Section) -> Iterator[Sheet]:
-    for column, head, rivals in _contests(columns, section):
-        each = [by_sequence(rival.entry, column) for rival in rivals]
-        grid = [[*map(Cell, ["Sequence", *(r.label for r in rivals), "Frames"])]]
-        sequences = dict(item for r in rivals for item in r.entry.seeds[0].sequences.items())
+    for column, group, rivals in _contests(columns, section):
+        entries = [line.entries[group] for line in rivals]
+        each = [by_sequence(entry, column) for entry in entries]
+        grid = [[*map(Cell, ["Sequence", *(line.label for line in rivals), "Frames"])]]
+        sequences = dict(item for entry in entries for item in entry.seeds[0].sequences.items())
         for name, stored in sequences.items():
             scores = contest([figures.get(name) for figures in each], column, section)
             grid.append([Cell(name), *scores, Cell(str(stored["frames"]))])
-        yield Sheet(f"{title}: {head} by sequence", grid, [], "row")
+        yield Sheet(f"{title}: {heading_in(section, column, group)} by sequence", grid, [], "row")
 
 
 class Difference(NamedTuple):
@@ -91,12 +82,15 @@ def check_pairs(table: Table) -> None:
 
 
 def differences(table: Table, section: Section, *pairs: Sequence[str]) -> Iterator[Difference]:
-    for pair, (column, head, rivals) in product(pairs, _contests(table.spec.columns, section)):
-        for a, b in product(*([r for r in rivals if name in (r.row, r.label)] for name in pair)):
-            ours, theirs = (by_sequence(rival.entry, column) for rival in (a, b))
+    for pair, (column, group, rivals) in product(pairs, _contests(table.spec.columns, section)):
+        head = heading_in(section, column, group)
+        sides = ([r for r in rivals if name in (r.row.label, r.label)] for name in pair)
+        for first, second in product(*sides):
+            a, b = first.entries[group], second.entries[group]
+            ours, theirs = by_sequence(a, column), by_sequence(b, column)
             if a is not b and ours.keys() == theirs.keys() and len(ours) > 1:
                 each = [ours[name].mean - theirs[name].mean for name in ours]
-                frames = [a.entry.seeds[0].sequences[name]["frames"] for name in ours]
-                mean = a.entry.figures[column].mean - b.entry.figures[column].mean
-                rows = f"{a.label} minus {b.label}"
+                frames = [a.seeds[0].sequences[name]["frames"] for name in ours]
+                mean = a.figures[column].mean - b.figures[column].mean
+                rows = f"{first.label} minus {second.label}"
                 yield Difference(rows, column, head, mean, bootstrap(each, frames), len(each))
