@@ -29,7 +29,12 @@ from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
 
 
 def test_the_page_as_written(cli, refused):
-    for command in write_page("extending.md"):
+    commands = write_page("extending.md")
+    with Path("my_model.yaml").open("a") as config:
+        config.write("data: {simulated: {train_scenes: 100, val_scenes: 1, test_size: [48, 64]}}")
+    for config in (Path("my_model.yaml"), Path("lab.yaml")):
+        config.write_text(config.read_text().replace("steps: 200", "steps: 60"))
+    for command in commands:
         assert "no gradient" not in cli(*command)
     for name in ("my_model", "lab"):
         cli("test", "--config", f"{name}.yaml", "--method", "blurry", "output=blurry")

@@ -9,7 +9,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
-from helpers import ROOT, results_in
+from helpers import ROOT, make_clip, results_in, write_plain
 
 
 def run(*command, **options):
@@ -41,18 +41,17 @@ def test_the_wheel_trains_tests_and_deblurs(tmp_path):
     assert not (site / "data").exists()
 
     Path("data.py").write_text("MINE = 1")
+    write_plain(Path("scene"), make_clip(frames=5))
     clean = {"env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
     script = (
         "import data, evdeblur.data, evdeblur.cli as cli; assert data.MINE;"
         "assert 'site-packages/evdeblur/data/' in evdeblur.data.__file__;"
-        "assert not cli.main(['simulate', '-o', 'scene']);"
+        "assert not cli.main(['test', '--checkpoint', 'runs/demo/last.safetensors']);"
+        "assert not cli.main(['simulate', '-o', 'simulated']);"
         "assert not cli.main(['deblur', 'scene', '-o', 'sharp'])"
     )
     small = ["data.simulated.test_size=[32,32]", "train.steps=2", "train.workers=1"]
     run(tmp_path / "env/bin/evdeblur", "train", "--config", "demo", *small, **clean)
-    run(
-        tmp_path / "env/bin/evdeblur", "test", "--checkpoint", "runs/demo/last.safetensors", **clean
-    )
     run(python, "-c", script, **clean)
     script = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[0]
     Path("own_loop.py").write_text(script.replace("scenes=40", "scenes=2"))

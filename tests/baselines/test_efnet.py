@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import TOY, TOY_MODEL, load_image, make_clip, results_in, state_of
+from helpers import TOY, TOY_MODEL, load_image, make_clip, results_in, state_of, write_plain
 
 import evdeblur
 from evdeblur.data.events.encodings import Encoding
@@ -123,7 +123,7 @@ def test_weights_that_do_not_fit_are_named(weights, plain, refused):
 
 def test_it_deblurs_any_size_in_tiles_and_exports(weights, cli):
     Path("narrow.yaml").write_text("base: efnet/gopro\nmodel: {width: 4}")
-    cli("simulate", "-o", "scene")
+    write_plain(Path("scene"), make_clip((75, 98), 2))
     given = ["--checkpoint", "net.pth", "--config", "narrow.yaml"]
     assert "tiles of 67" in cli(
         "deblur", "scene", "-o", "out", *given, "--tile", 67, "--no-calibrate"
