@@ -6,7 +6,6 @@ import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -39,11 +38,9 @@ def export_onnx(
     """
     try:
         import onnxruntime
-        import onnxscript  # noqa: F401  (torch's exporter needs it)
+        from onnxscript import optimizer
     except ImportError as error:
-        raise UserError(
-            'Exporting needs the onnx extra: pip install ".[onnx]" in a clone.'
-        ) from error
+        raise UserError('Exporting needs an extra: pip install ".[onnx]" in a clone.') from error
     if path.suffix != ".onnx":
         raise UserError(f"{path} must end in .onnx.")
     model, generator = checkpoint.model(trust), torch.Generator().manual_seed(0)
@@ -58,10 +55,7 @@ def export_onnx(
     with torch.no_grad():
         expected = model(*tried)
     keys = [key for key in OUTPUT_NAMES if key in expected]
-    free = {
-        3: torch.export.Dim.DYNAMIC(min=16, max=MAX_SIDE),
-        4: torch.export.Dim.DYNAMIC(min=16, max=MAX_SIDE),
-    }
+    free = dict.fromkeys((3, 4), torch.export.Dim.DYNAMIC(min=16, max=MAX_SIDE))  # H and W
     with torch.no_grad(), warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         program = torch.onnx.export(
             _AsTuple(model, keys).eval(),
@@ -69,16 +63,18 @@ def export_onnx(
             input_names=["frames", "events"],
             output_names=[OUTPUT_NAMES[key] for key in keys],
             dynamic_shapes=None if size else (free, free),
+            optimize=False,  # its pattern matching takes a minute, and gains ONNX Runtime little
         )
     assert program is not None
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     program.model.metadata_props["evdeblur.events"] = json.dumps(checkpoint.config.events)
     content = program.model_proto.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     results = session.run(None, {"frames": tried[0].numpy(), "events": tried[1].numpy()})
-    error_size = max(
-        float(np.abs(r - expected[k].numpy()).max()) for r, k in zip(results, keys, strict=True)
-    )
+    pairs = zip(results, keys, strict=True)
+    error_size = max(float(abs(result - expected[key].numpy()).max()) for result, key in pairs)
     if not error_size <= TOLERANCE:
         raise UserError(
             f"ONNX Runtime differs from PyTorch by {error_size:.2g}, so {path} was not written."
