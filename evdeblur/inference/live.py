@@ -76,7 +76,8 @@ class Deblurrer:
             self._refuse_change(given, last.white)
             old, options = old[old.t >= last.exposures[0][0]], {"white": last.white.level} | options
         joined = Events.join([old[old.t < new.t[0]], new]) if len(new) else old
-        store = BlockEvents([joined], parsed.source)
+        store = BlockEvents([], parsed.source)
+        store.append(joined)
         store.coarsest = parsed.coarsest
         given = replace(given, names=[f"{number:06d}"], events=store)
         opened = open_recording(given, **options)
