@@ -1,5 +1,7 @@
 """DSEC and MVSEC: their geometry, and the benchmarks that `prepare` makes of them."""
 
+from functools import cache
+
 import cv2
 import layouts
 import numpy as np
@@ -86,6 +88,7 @@ def test_our_dsec_split():
     assert len({*dsec.TRAIN, *dsec.TEST, *dsec.NIGHT}) == 41
 
 
+@cache
 def footage(top, grey=False):
     """A pan of 2 px a frame: 14 real frames, all 8x as many, their times, and the events."""
     photo = (photograph("astronaut.png", False) * 255).round().astype("u1")
@@ -133,7 +136,7 @@ def test_prepare_gives_back_the_scene_and_trains(dataset, layout, tmp_path, cli)
     cli("prepare", dataset, root)
     assert snapshot(root) == before
 
-    (recording,) = prepared.load(tmp_path / "datasets" / dataset, "test", dataset)
+    (recording,) = prepared.load_own(tmp_path / "datasets" / dataset, "test", dataset)
     assert list(recording.exposures) == [(times[0], times[6]), (times[6], times[12])]
     assert (np.array(recording.truth(1, 7)) == fine[48:97:8]).all()
     assert psnr(recording.frame(1), np.mean(fine[48:97], axis=0)) > 38
@@ -159,6 +162,7 @@ def test_prepare_gives_back_the_scene_and_trains(dataset, layout, tmp_path, cli)
         *NARROW_STEDNET,
         "train.steps=1",
         "train.crop=24",
+        "train.watch_frames=1",
         flip,
         "output=run",
     )
@@ -203,6 +207,6 @@ def test_frames_from_an_outside_interpolator(tmp_path, cli, refused):
         save_image(tmp_path / "backwards/indoor_flying2" / f"{len(fine) - k}.png", frame)
     assert "is not the real frame" in refused(*command, "backwards")
     assert "not the whole benchmark" in cli(*command, "rife")
-    (recording,) = prepared.load(tmp_path / "out", "test", "mvsec")
+    (recording,) = prepared.load_own(tmp_path / "out", "test", "mvsec")
     assert (recording.frame(0) == np.rint(np.mean(fine[:49], axis=0))).all()
     assert recording.provenance["interpolator"] == "rife"

@@ -9,14 +9,14 @@ import h5py
 import numpy as np
 import PIL.Image
 import pytest
-from helpers import assert_same_events, cut_off, grid_of, save_events, save_image
+from helpers import assert_same_events, cut_off, grid_of, save_events, save_image, use_blocks_of
 
 from evdeblur.data.errors import UserError
 from evdeblur.data.events.encodings import Encoding
+from evdeblur.data.formats.calibration_file import read_homography
 from evdeblur.data.formats.contents import CameraOptions
 from evdeblur.data.formats.exposure_table import read_exposure_table
 from evdeblur.data.formats.hdf5 import Hdf5Events
-from evdeblur.data.formats.homography_file import read_homography
 from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.formats.readers import read
 from evdeblur.data.io import limits
@@ -61,6 +61,7 @@ def test_event_tables(form):
         ("t,x,y,p\n1,3,1,1\n2,0\n", "line 3.*cut off"),
         ("t,x,y,p\n1,3,1,1\n2,,2,1\n", "line 3.*not a number"),
         ("t,x,y,p\nnan,3,1,1\n", "line 2.*not a number"),
+        ("x,y,p,t\n3,1,1,True\n", "line 2.*not a number"),
         ("t;x;y;p\n1,250;3;1;1\n", "decimals or thousands"),
         ("t;x;y;p\n1.250;3;1;1\n", "decimals or thousands"),
         ("t,x,y,p\n1,3,1,1\n#DIV/0!,3,1,1\n", "line 3.*not a number"),
@@ -110,14 +111,7 @@ def test_homography_files(text):
 
 @pytest.mark.parametrize("form", ["npz", "shuffled", "records", "h5", "h5 group", "txt"])
 def test_every_kind_of_events_file(plain, clip, form, monkeypatch):
-    for module in (
-        "formats.numpy_files",
-        "formats.hdf5",
-        "formats.event_table",
-        "events.intake",
-        "events.sorting",
-    ):
-        monkeypatch.setattr(f"evdeblur.data.{module}.BLOCK", 500)
+    use_blocks_of(500, monkeypatch)
     e = clip.events
     if form == "shuffled":
         save_events(plain, e[np.random.default_rng(0).permutation(len(e))])
@@ -187,6 +181,12 @@ def test_damage_is_named(plain, damage, message):
     damage(plain)
     with pytest.raises(UserError, match=message):
         list(open_recording(plain).frames)
+
+
+def test_an_open_recording_does_not_ignore_other_events_or_exposures(plain, clip):
+    for given in ({"events": clip.events}, {"exposures": clip.exposures}):
+        with pytest.raises(UserError, match="open already"):
+            open_recording(open_recording(plain), **given)
 
 
 def test_a_cut_off_jpeg_is_not_half_read(plain, clip):
