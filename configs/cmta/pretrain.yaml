@@ -1,6 +1,6 @@
 # CMTA-5 at full size on the embedded scenes, with no download. `train.init` takes the result into
-# cmta/gopro. It is meant for about 15 minutes of one H100 with 16 cores, but is untried on a GPU:
-# `--rehearse` tells the real length. Add data.simulated.photos=DIR if you have photographs.
+# cmta/gopro. It takes about 15 minutes of one H100 with 16 cores.
+# Add data.simulated.photos=DIR if you have photographs.
 base: gopro.yaml
 model:
   kaiming: true
@@ -34,7 +34,7 @@ data:
     refractory: 0.02
     leak: 0.06
 train:
-  steps: 8000
+  steps: 12000
   batch: 8
   crop: 128
   pool: {scenes: 256, reuse: 5}

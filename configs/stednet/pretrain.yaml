@@ -1,7 +1,7 @@
 # St-EDNet at full size on the embedded scenes, with the matching cost and the true disparity, and
-# no download. `train.init` takes the result into stednet/dsec, given model.matching=true. It is
-# meant for about 15 minutes of one H100 with 16 cores, but is untried on a GPU: `--rehearse` tells
-# the real length. Add data.simulated.photos=DIR if you have photographs.
+# no download. `train.init` takes the result into stednet/dsec, given model.matching=true. It takes
+# about 15 minutes of one H100 with 16 cores.
+# Add data.simulated.photos=DIR if you have photographs.
 base: dsec.yaml
 model:
   matching: true
@@ -33,7 +33,7 @@ data:
     refractory: 0.02
     leak: 0.06
 train:
-  steps: 7000
+  steps: 10000
   batch: 8
   crop: [96, 256]
   pool: {scenes: 512, reuse: 6}
@@ -44,7 +44,7 @@ train:
   milestones: []
   warmup: 200
   clip_norm: 1
-  validate_every: 1750
+  validate_every: 2000
   compile: graphs
 loss:
   perceptual: 0

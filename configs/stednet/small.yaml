@@ -1,2 +1,2 @@
 # For fine-tuning the bundled weights: add train.init=stednet-small and your data.
-base: ../bundled/stednet-3.yaml
+base: ../bundled/stednet-small-3.yaml

@@ -111,12 +111,9 @@ class Chooser:
             if jury.gain(lighter := replace(base, event_weight=weight)) <= jury.gain(tried[-1]):
                 break
             tried.append(lighter)
-        best = next(c for c in tried if jury.gain(c) >= jury.gain(tried[-1]) - 0.3)
-        return (
-            best
-            if jury.gain(best) > max(jury.gain(tried[0]), 0) + max(jury.margin, 1.2)
-            else tried[0]
-        )
+        # Short of a good result, a lighter weight may only be damping a misfit.
+        least = min(GOOD, max(jury.gain(tried[0]), 0) + max(jury.margin, 1.2))
+        return tried[-1] if jury.gain(tried[-1]) > least else tried[0]
 
     def _scanned(self, start: Recording, best: Recording) -> Recording | None:
         """Where little moves, or the exposures are far too long, the search can miss the times."""

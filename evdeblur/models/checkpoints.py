@@ -26,7 +26,7 @@ from .origin import Origin
 from .state_dicts import load_tensors, read_tensors
 
 FORMAT_VERSION = 2  # 1 had no origin
-BUNDLED = tuple(spec.bundled for spec in MODELS.values() if spec.bundled)
+BUNDLED = tuple(name for spec in MODELS.values() for name in spec.bundled)
 
 Trust = str | Iterable[str] | None
 """The parts, or the files of parts, that the user named. A checkpoint alone imports nothing."""
@@ -95,7 +95,7 @@ def following_weights(trained: Mapping[str, Any], config: Config) -> Config:
     spec = MODELS.get(config.model["name"])
     if spec is None or trained["name"] != config.model["name"]:
         return config
-    taken = {key: trained[key] for key in spec.follow_weights}
+    taken = {key: trained[key] for key in spec.follow_weights if key in trained}
     return config.model_copy(update={"model": config.model | taken})
 
 
@@ -125,7 +125,8 @@ def read_checkpoint(name: str | Path, config: Config | None = None) -> Checkpoin
     if str(name) in BUNDLED:
         path = Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
     if not path.is_file():
-        hint = f"Bundled weights are {default_weights(False)} and {default_weights(True)}."
+        names = (name for spec in MODELS.values() if spec.deblurs for name in spec.bundled)
+        hint = f"Bundled weights are {', '.join(names)}."
         if path.is_dir():
             hint = f"Name a file in it, such as {path / 'last.safetensors'}."
         raise UserError(f"There is no checkpoint file {path}. {hint}")
@@ -175,7 +176,7 @@ def bundled_model(name: str, device: torch.device | str = "cpu") -> Any:
 def default_weights(stereo: bool) -> str:
     """The bundled weights for a stereo pair, or for cameras that share a view."""
     return next(
-        spec.bundled
+        spec.bundled[0]
         for spec in MODELS.values()
         if spec.bundled and getattr(spec.network, "stereo", False) == stereo
     )

@@ -28,5 +28,5 @@ SPEC = ModelSpec(
     ),
     adaptable=("neighbours", "cascade"),
     follow_weights=("kaiming",),
-    bundled="cmta-small",
+    bundled=("cmta-small", "cmta"),
 )

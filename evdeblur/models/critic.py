@@ -101,5 +101,5 @@ SPEC = ModelSpec(
     network=Critic,
     toy=("data.scenes.train_scenes=2", "data.scenes.size=[32,32]"),
     deblurs=False,
-    bundled="critic",
+    bundled=("critic",),
 )

@@ -130,5 +130,5 @@ SPEC = ModelSpec(
     network=Interpolator,
     toy=("data.scenes.train_scenes=2", "data.scenes.val_scenes=1", "data.scenes.size=[32,32]"),
     deblurs=False,
-    bundled="interpolator",
+    bundled=("interpolator",),
 )

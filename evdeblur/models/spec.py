@@ -19,7 +19,7 @@ class ModelSpec:
     adaptable: tuple[str, ...] = ()  # keys that fine-tuning may change; no tensor's shape does
     follow_weights: tuple[str, ...] = ()  # keys that are taken from the weights, not the config
     deblurs: bool = True  # false for the networks that only help `deblur`
-    bundled: str | None = None  # the name of the weights that come with the package
+    bundled: tuple[str, ...] = ()  # the weights that come with the package, the default first
 
     def build(self, event_channels: int, **options: Any) -> nn.Module:
         """Called like a user's own model."""

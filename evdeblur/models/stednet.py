@@ -16,5 +16,5 @@ SPEC = ModelSpec(
     switches=("dispnet", "dual_path", "bde", "aff", "matching", "subpixel", "deconvolve"),
     adaptable=("max_disparity",),
     follow_weights=("warp",),  # weights work only with the warp that they were trained with
-    bundled="stednet-small",
+    bundled=("stednet-small", "stednet"),
 )  # fmt: skip

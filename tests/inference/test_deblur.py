@@ -36,7 +36,7 @@ from evdeblur.inference.probes import _LiveBytes
 from evdeblur.inference.tiling import tiles
 from evdeblur.models.checkpoints import BUNDLED, read_checkpoint
 
-SMALL = ["cmta-small", "stednet-small"]
+SMALL, FULL = ["cmta-small", "stednet-small"], ["cmta", "stednet"]
 
 
 def deblurred(clip, *arguments, **options):
@@ -139,11 +139,16 @@ def test_bundled_weights_are_small_and_come_from_their_config(name):
     from evdeblur.training.recipe import full_recipe
 
     checkpoint = read_checkpoint(name)
-    assert checkpoint.path.stat().st_size <= 5_000_000
-    stages = [c for c in shipped_configs() if c.startswith(f"bundled/{name.partition('-')[0]}-")]
+    assert checkpoint.path.stat().st_size <= (20_000_000 if name in FULL else 5_000_000)
+    stages = [c for c in shipped_configs() if c[:-2] == f"bundled/{name}"]
     init = [f"train.init={checkpoint.config.train.init}"]  # the stage before
     assert full_recipe(checkpoint.config) == full_recipe(load_config(max(stages), init))
     assert checkpoint.step == checkpoint.steps
+
+
+@pytest.mark.parametrize("name", FULL)
+def test_the_papers_own_networks_deblur(name, clip):
+    assert score(deblurred(clip, name), clip) > score(clip.blurry, clip) + 2
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -165,7 +170,7 @@ def test_grey_in_grey_out_in_the_same_type(clip, dtype, peak):
     assert psnr(result / peak * 255, truth) > psnr(grey[1] / peak * 255, truth) + 2
 
 
-@pytest.mark.parametrize("name", sorted(set(BUNDLED) - set(SMALL)))
+@pytest.mark.parametrize("name", sorted(set(BUNDLED) - {*SMALL, *FULL}))
 def test_the_helper_networks_do_not_deblur(name, plain, refused):
     assert "does not deblur" in refused("deblur", plain, "-o", "out", "--checkpoint", name)
 

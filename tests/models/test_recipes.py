@@ -10,7 +10,7 @@ from helpers import ROOT, save_image, snapshot
 
 from evdeblur.config import load_config, shipped_configs
 from evdeblur.models import MODELS
-from evdeblur.models.checkpoints import Checkpoint, read_checkpoint
+from evdeblur.models.checkpoints import following_weights, read_checkpoint
 
 
 @pytest.fixture
@@ -45,8 +45,9 @@ def test_every_stage_of_every_bundled_model_runs(script):
     [("cmta", ["cmta/gopro"]), ("stednet", ["stednet/dsec", "model.matching=true"])],
 )
 def test_pretraining_rehearses_and_fits_the_papers_config(cli, model, paper):
-    config = load_config(f"{model}/pretrain")
-    Checkpoint(Path(), config, {}, 1, 1).check_fits(load_config(paper[0], paper[1:]), True)
+    start = read_checkpoint(model)
+    assert start.config.model == load_config(f"{model}/pretrain").model
+    start.check_fits(following_weights(start.config.model, load_config(paper[0], paper[1:])), True)
     scenes = ["train_scenes=4", "val_scenes=1", "test_scenes=1", "test_size=[32,48]", "blur=[1,4]"]
     small = [*MODELS[model].toy, *(f"data.simulated.{key}" for key in scenes), "train.batch=1"]
     cli("train", "--config", f"{model}/pretrain", "--rehearse", "--seconds", 1, *small)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from helpers import TINY_CMTA, psnr, save_image
 
-from evdeblur.config import load_config
 from evdeblur.data.io.images import to_grey
 from evdeblur.data.sampling.inputs import polarity_sum
 from evdeblur.data.simulation.esim import EventCamera, Sensor
@@ -54,9 +53,12 @@ def test_a_faulty_sensors_pieces_join_up():
     assert np.concatenate(parts) == pytest.approx(whole.watch(frames, times).t)
 
 
-def test_the_first_bundled_runs_keep_their_data():
+def test_runs_of_the_first_release_keep_their_data():
     """The figures are from the code that those runs had."""
-    settings = load_config("bundled/cmta-1").data.simulated
+    settings = SceneSettings(
+        size=(56, 56), blur=(1, 28), threshold=(0.1, 0.42), brightness=(0.2, 1.15), noise=0.8,
+        hot_pixels=0.002, frame_noise=0.03, grey=0.25, still=0.04, imperfect=0.55,
+    )  # fmt: skip
     scenes = [Scene(settings, "train", number).recording() for number in range(8)]
     assert [len(s.exposure_events(1)) for s in scenes] == pytest.approx(
         [4817, 8485, 8509, 11238, 7226, 230, 21743, 21498], rel=2e-3

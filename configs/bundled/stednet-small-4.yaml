@@ -1,6 +1,6 @@
 # Stage 4 of `scripts/rebuild-weights stednet-small`: many photographs, a wider range of sensors,
 # and the true disparity. It needs a GPU.
-base: stednet-3.yaml
+base: stednet-small-3.yaml
 seed: 1
 data:
   simulated:

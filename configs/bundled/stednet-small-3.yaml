@@ -1,5 +1,5 @@
 # Stage 3 of `scripts/rebuild-weights stednet-small`.
-base: stednet-2.yaml
+base: stednet-small-2.yaml
 model:
   deconvolve: true
 data:

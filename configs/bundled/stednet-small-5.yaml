@@ -1,5 +1,5 @@
 # Stage 5 of `scripts/rebuild-weights stednet-small`: wider scenes, and more weight on the disparity.
-base: stednet-4.yaml
+base: stednet-small-4.yaml
 seed: 2
 data:
   simulated:

@@ -1,5 +1,5 @@
 # Stage 2 of `scripts/rebuild-weights stednet-small`.
-base: stednet-1.yaml
+base: stednet-small-1.yaml
 model:
   subpixel: true
 data:

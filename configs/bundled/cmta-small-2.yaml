@@ -1,5 +1,5 @@
 # Stage 2 of `scripts/rebuild-weights cmta-small`: new scenes, at a lower rate.
-base: cmta-1.yaml
+base: cmta-small-1.yaml
 seed: 5
 data:
   simulated:
