@@ -45,6 +45,7 @@ class SceneSettings(Settings):
     swing: Share = 0  # ... whose camera swings about a point, so that its speed changes
     objects: Share = 0  # ... whose camera stands still, while small things fly past
     specks: Share = 0  # ... likewise with tiny things; half of them shine on a dark ground
+    object_speed: float = Field(1, gt=0, le=4)  # of those two kinds, as a multiple of `blur`
     flicker: Share = 0  # ... whose light swings; the truth has the mean light
     highlights: Share = 0  # ... with lights and surfaces that are brighter than white
     vivid: Share = 0  # ... with strong colours, whose edges the events hardly see

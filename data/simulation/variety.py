@@ -30,6 +30,7 @@ def vary(setup: Setup, rng: np.random.Generator) -> None:
     if kind < settings.swing:
         _swing(setup, motion)
     elif kind < settings.swing + settings.objects + settings.specks:
+        setup.speed *= settings.object_speed
         _put_on_a_tripod(setup, motion)
         if kind >= settings.swing + settings.objects:
             _shrink_to_specks(setup, motion)
