@@ -17,6 +17,7 @@ USEFUL = 0.5  # dB; no calibration is changed for a result that gains less
 GOOD = 3.0  # from which one is only improved upon, and no quite different one is looked for
 FAR = 0.3  # of an exposure; deblurring gains nothing if the events are further off
 WEIGHTS = (1, 0.6, 0.4, 0.27, 0.18)
+LOW = 0.12  # the contrast threshold below which a lighter weight helps
 # The lead that a change of each key needs, in the jury's margins.
 LEADS = {
     "homography": 0.7,
@@ -113,7 +114,10 @@ class Chooser:
             tried.append(lighter)
         # Short of a good result, a lighter weight may only be damping a misfit.
         least = min(GOOD, max(jury.gain(tried[0]), 0) + max(jury.margin, 1.2))
-        return tried[-1] if jury.gain(tried[-1]) > least else tried[0]
+        if len(tried) == 1 or jury.gain(best := tried[-1]) <= least:
+            return tried[0]
+        # Fast motion fires many events too, and the critic can take that for a low threshold.
+        return best if self.lightest or jury.threshold(best) < LOW else tried[0]
 
     def _scanned(self, start: Recording, best: Recording) -> Recording | None:
         """Where little moves, or the exposures are far too long, the search can miss the times."""
