@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         score,
     )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Deblurrer", "UserError", "build_model", "calibrate", "dataset", "deblur", "frames_at",
     "load_encoding", "load_model", "open_recording", "score",

@@ -1,7 +1,8 @@
 """Starting weights for Muon's high rates.
 
 Under torch's own, the picture fades on its way to quarter size until the biases outweigh it. A few
-large steps then switch those layers' ReLUs off for good. With He's, it keeps its strength.
+large steps then switch those layers' ReLUs off for good. With He's, it keeps its strength, though
+a long run at a rate of 2e-3 still loses many of them.
 """
 
 from torch import nn
