@@ -1,5 +1,7 @@
 """Small layers that every part of CMTA uses."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -50,6 +52,12 @@ class ConvBlock(nn.Sequential):
             nn.ReLU(inplace=True),
             *(ResBlock(width) for _ in range(blocks)),
         )
+
+    def keep_gain(self) -> Self:
+        """He's starting weights for the convolution."""
+        nn.init.kaiming_uniform_(self.get_parameter("0.weight"), nonlinearity="relu")
+        nn.init.zeros_(self.get_parameter("0.bias"))
+        return self
 
 
 class MLP(nn.Sequential):

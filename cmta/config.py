@@ -36,10 +36,6 @@ class CMTAConfig:
     log_residual: bool = False  # eq. 15 adds to the logarithm of the frame
     kaiming: bool = False  # it changes only the starting weights
 
-    @property
-    def has_extras(self) -> bool:
-        return self.merge or self.recolour or self.log_residual
-
     def __post_init__(self) -> None:
         if self.neighbours < 0:
             raise ValueError(f"neighbours cannot be negative: {self.neighbours}")

@@ -24,13 +24,6 @@ def _projection(width: int) -> nn.Sequential:
     return nn.Sequential(pointwise, depthwise)
 
 
-def _mixer(inputs: int, width: int, blocks: int) -> ConvBlock:
-    block = ConvBlock(inputs, width, blocks, size=1)
-    nn.init.kaiming_uniform_(block.get_parameter("0.weight"), nonlinearity="relu")
-    nn.init.zeros_(block.get_parameter("0.bias"))
-    return block
-
-
 class CrossAttention(nn.Module):
     """Eq. 13 and 14: the query comes from 𝒮, keys and values from T̂."""
 
@@ -66,9 +59,9 @@ class CTFA(nn.Module):
         super().__init__()
         width, blocks = config.widths[scale], config.align_blocks[scale]
         self.n_f = ConvBlock(width if scale == 2 else 2 * width, width, 1, size=1)
-        self.n_gf = _mixer(3 * width, width, blocks)
-        self.n_gb = _mixer(3 * width, width, blocks)
-        self.n_h = _mixer(2 * width, width, blocks)
+        self.n_gf = ConvBlock(3 * width, width, blocks, size=1).keep_gain()
+        self.n_gb = ConvBlock(3 * width, width, blocks, size=1).keep_gain()
+        self.n_h = ConvBlock(2 * width, width, blocks, size=1).keep_gain()
         self.filter = (
             DynamicFilter(width, config.filter_size) if config.dynamic_filter else nn.Identity()
         )
@@ -89,12 +82,9 @@ class CTFA(nn.Module):
     ) -> Tensor:
         """(B, C, H, W) each -> the aligned feature, (B, C, H, W). Scale 2 has no h."""
         s = self.n_f(current if h is None else join(current, h))  # eq. 10
-        t = self.n_h(  # eq. 11
-            join(
-                self.n_gf(join(previous, current, eps_before)),
-                self.n_gb(join(current, following, eps_after)),
-            )
-        )
+        forward = self.n_gf(join(previous, current, eps_before))
+        backward = self.n_gb(join(current, following, eps_after))
+        t = self.n_h(join(forward, backward))  # eq. 11
         return self.fuse(s, self.filter(t))  # eq. 12, then 13 and 14
 
 
@@ -117,10 +107,8 @@ class ECITFA(nn.Module):
         aligned: Pyramid = []
         for s in (2, 1, 0):
             h = self.dconv[s](aligned[0]) if aligned else None  # eq. 6
-            aligned.insert(
-                0,
-                self.ctfa[s](previous[s], current[s], following[s], h, eps_before[s], eps_after[s]),
-            )
+            features = previous[s], current[s], following[s]
+            aligned.insert(0, self.ctfa[s](*features, h, eps_before[s], eps_after[s]))
         return aligned
 
 

@@ -1,6 +1,7 @@
 """CMTA, whole (Fig. 2)."""
 
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from torch import Tensor, nn
 
@@ -11,11 +12,10 @@ from .decoder import Decoder
 from .ecitfa import ECITFA, JoinFrames
 from .encoder import PyramidEncoder
 from .extras.colouring import Recolour
-from .extras.finishing import finish
 from .extras.kaiming import start_like_kaiming
-from .extras.merging import Merge
-from .extras.stream import Stream
-from .sharing import for_each
+from .extras.logarithm import add_to_logarithm
+from .extras.merging import Merge, drafts
+from .sharing import Steps
 
 
 class CMTA(nn.Module):
@@ -31,10 +31,8 @@ class CMTA(nn.Module):
                 f"{event_channels} event channels cannot be cut into {config.slices} slices"
             )
         self.event_channels = event_channels
-        reach = (
-            config.neighbours if config.cascade or not config.ecitfa else min(config.neighbours, 1)
-        )
-        self.window = 2 * reach + 1
+        only_three = config.ecitfa and not config.cascade
+        self.window = 2 * (min(config.neighbours, 1) if only_three else config.neighbours) + 1
         self.clip_length = self.window + 2 * config.merge
 
         fusion = CRIFE if config.crife else JoinAndConv
@@ -71,22 +69,41 @@ class CMTA(nn.Module):
             )
         reach = self.clip_length // 2
         clip = [min(max(count // 2 + k, 0), count - 1) for k in range(-reach, reach + 1)]
-        each_frame, each_grid = frames.unbind(1), events.unbind(1)
-        b, e = [each_frame[k] for k in clip], [each_grid[k] for k in clip]
+        b, e = frames.unbind(1), events.unbind(1)
+        return self.deblur(Steps(self.training), clip, [b[k] for k in clip], [e[k] for k in clip])
 
-        f = for_each(self.encode_frame, list(zip(b, e, strict=True)), self.training)
-        pairs = list(pairwise(e) if self.window > 1 else zip(e, e, strict=True))
-        eps = for_each(self.encode_events, pairs if self.config.ecitfa else [], self.training)
+    def stream(self) -> Callable[[Sequence[int], list[Tensor], list[Tensor]], dict[str, Tensor]]:
+        """`deblur` for the clips of one video in time order, without repeating work."""
+        return partial(self.deblur, Steps(batch=False))
 
-        def residual(t: int) -> Tensor:
-            first, last = t - self.window // 2, t + self.window // 2
-            near, between = f[first : last + 1], eps[first : max(last, first + 1)]
-            aligned = self.cascade(near, between) if eps else self.ecitfa(*near)  # eq. 6 to 14
-            return self.decoder(aligned, (height, width))
+    def deblur(
+        self, steps: Steps, clip: Sequence[int], b: list[Tensor], e: list[Tensor]
+    ) -> dict[str, Tensor]:
+        """The frames' numbers in the video, each B_k (B, 3, H, W) and each E_k (B, C, H, W)."""
+        steps.forget_before(clip[0])
+        f = steps.each(self.encode_frame, [(k,) for k in clip], zip(b, e, strict=True))
+        eps = []
+        if self.config.ecitfa:
+            gap = min(self.config.neighbours, 1)  # with P = 0, a frame is its own neighbour
+            pairs = list(zip(clip, clip[gap:], strict=False))
+            eps = steps.each(self.encode_events, pairs, zip(e, e[gap:], strict=False))
 
-        if self.config.has_extras:  # not in the paper
-            return {"frames": finish(self, b, e, residual)[:, None]}
-        return {"frames": (b[reach] + residual(reach))[:, None]}  # eq. 15
+        def sharp(t: int) -> Tensor:
+            near = slice(t - self.window // 2, t + self.window // 2 + 1)
+            if self.config.ecitfa:  # eq. 6 to 14
+                aligned = self.cascade(
+                    steps, clip[near], f[near], eps[near][: max(self.window - 1, 1)]
+                )
+            else:
+                aligned = self.ecitfa(*f[near])
+            residual = self.decoder(aligned, b[t].shape[2:])
+            add = add_to_logarithm if self.config.log_residual else Tensor.add
+            result = add(b[t], residual)  # eq. 15
+            return result if self.recolour is None else self.recolour(b[t], result)
+
+        if self.merge is not None:  # not in the paper
+            return {"frames": self.merge(*drafts(steps, clip, b, e, sharp))[:, None]}
+        return {"frames": sharp(len(clip) // 2)[:, None]}
 
     def encode_frame(self, frame: Tensor, events: Tensor) -> Pyramid:
         """B_k (B, 3, H, W) and E_k (B, C, H, W) -> 𝒢_k (eq. 1 to 5) -> ℱ_k."""
@@ -96,20 +113,21 @@ class CMTA(nn.Module):
         """E_k and E_k+1, (B, C, H, W) each -> ε[k, k+1]."""
         return self.event_encoder(pad(join(earlier, later), "constant"))
 
-    def cascade(self, f: list[Pyramid], eps: list[Pyramid]) -> Pyramid:
+    def cascade(
+        self, steps: Steps, clip: Sequence[int], f: list[Pyramid], eps: list[Pyramid]
+    ) -> Pyramid:
         """Every ℱ_k of a clip and the ε between them -> ℱ̂_t, aligned inwards from both ends."""
         if len(f) == 1:  # P = 0
             f, eps = 3 * f, 2 * eps
+        ends = [tuple(clip[:3]), tuple(clip[-3:])]
         while len(f) > 3:
             from_left = (*f[:3], *eps[:2])  # eq. 7
             from_right = (*f[-3:], *eps[-2:])  # eq. 8
-            left, right = for_each(self.ecitfa, [from_left, from_right], self.training)
+            left, right = steps.each(self.ecitfa, ends, [from_left, from_right])
             f, eps = [left, *f[2:-2], right], eps[1:-1]
+            # Only the first round takes no aligned feature, so clips share no other.
+            steps, ends = Steps(steps.batch), [(0,), (1,)]
         return self.ecitfa(*f, *eps)  # eq. 9
-
-    def stream(self) -> Stream:
-        """What `forward` does, for the clips of one video in time order, without repeating work."""
-        return Stream(self)
 
     def heavy_blocks(self) -> list[nn.Module]:
         """The modules whose activations are worth recomputing in the backward pass."""

@@ -1,6 +1,6 @@
-"""Running one module, with shared weights, on several time steps."""
+"""Running one module, with shared weights, on several time steps, and on each only once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -10,30 +10,34 @@ from .blocks import Pyramid
 Arguments = tuple[Any, ...]
 """Tensors or pyramids."""
 
+Key = tuple[Any, ...]
+"""The numbers of the frames that a result depends on: one for ℱ, two for ε, three for ℱ̂."""
 
-def for_each(step: Callable[..., Pyramid], jobs: Sequence[Arguments], batch: bool) -> list[Pyramid]:
-    """`[step(*job) for job in jobs]`. A job that repeats, as in a short clip, runs once.
 
-    With `batch`, all run as one batch: faster, but it takes more memory.
+class Steps:
+    """Keeps each result under its key. A short clip repeats frames, and a video's clips overlap.
+
+    With `batch`, the steps of one call run as one batch: faster, but it takes more memory.
     """
-    distinct: list[Arguments] = []
-    places = []
-    for job in jobs:
-        twins = [k for k, other in enumerate(distinct) if _same(job, other)]
-        places.append(twins[0] if twins else len(distinct))
-        distinct += [] if twins else [job]
-    if batch and len(distinct) > 1:
-        scales = [scale.chunk(len(distinct)) for scale in step(*_batched(distinct))]
-        results = [[scale[k] for scale in scales] for k in range(len(distinct))]
-    else:
-        results = [step(*job) for job in distinct]
-    return [results[place] for place in places]
 
+    def __init__(self, batch: bool) -> None:
+        self.batch = batch
+        self.known: dict[Key, Any] = {}
 
-def _same(a: Any, b: Any) -> bool:
-    if isinstance(a, torch.Tensor):
-        return a is b
-    return all(_same(x, y) for x, y in zip(a, b, strict=True))
+    def forget_before(self, frame: int) -> None:
+        self.known = {key: result for key, result in self.known.items() if key[0] >= frame}
+
+    def each(
+        self, step: Callable[..., Pyramid], keys: Sequence[Key], jobs: Iterable[Arguments]
+    ) -> list[Pyramid]:
+        """`[step(*job) for job in jobs]`, given a key for each job."""
+        new = {key: job for key, job in zip(keys, jobs, strict=True) if key not in self.known}
+        if self.batch and len(new) > 1:
+            scales = [scale.chunk(len(new)) for scale in step(*_batched(list(new.values())))]
+            self.known |= {key: [scale[k] for scale in scales] for k, key in enumerate(new)}
+        else:
+            self.known |= {key: step(*job) for key, job in new.items()}
+        return [self.known[key] for key in keys]
 
 
 def _batched(alike: Sequence[Any]) -> Any:

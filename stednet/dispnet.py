@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from .attention import PyramidAttention
 from .blocks import conv, down, join, unshuffle, up
 from .config import StEDNetConfig
-from .extras.matching import MatchingCost
+from .extras.matching import MatchingCost, without_offset
 from .warp import warp
 
 
@@ -57,14 +57,14 @@ class DispNet(nn.Module):
         """(B, 3, H, W) and (B, C, H, W) -> (B, 1, H, W): float32 pixels in [0, D]."""
         limit, released = self.config.max_disparity, self.config.warp == "released"
         b, e = self.frame_path(frame), self.event_path(events)
-
-        def correction(i: int, coarse: Tensor) -> Tensor:
-            return self.de[i](self.pa[i](b[i], warp(e[i], coarse, released))).float()
-
-        if self.matching is not None:  # not in the paper
-            return self.matching.refined(frame, events, correction)
-        disparity = self.de[3](self.pa[3](b[3], e[3])).float().sigmoid() * (limit / 8)
-        for i in (2, 1, 0):
+        if self.matching is None:
+            disparity, finer = self.de[3](self.pa[3](b[3], e[3])).float().sigmoid() * (limit / 8), 3
+        else:  # not in the paper
+            disparity, finer = self.matching(frame, events), 2
+        for i in reversed(range(finer)):
             coarse = 2 * F.interpolate(disparity, scale_factor=2.0, mode="bilinear")
-            disparity = (coarse + correction(i, coarse)).clamp(0.0, limit / 2**i)
+            correction = self.de[i](self.pa[i](b[i], warp(e[i], coarse, released))).float()
+            if self.config.subpixel:  # not in the paper
+                correction = without_offset(correction, i)
+            disparity = (coarse + correction).clamp(0.0, limit / 2**i)
         return disparity

@@ -37,26 +37,24 @@ class Recolour(nn.Module):
             guesses, evidence = _guess(F.avg_pool2d(blurry, 2), F.avg_pool2d(change, 2))
         shares = (0.2 + 2 * self.judge(evidence).float()).split(1, dim=1)
         coarse = shares[0] * guesses[0] + shares[1] * guesses[1] + shares[2] * guesses[2]
-        brighter = _brightness(change)
+        brighter = brightness(change)
         fine = _doubled(shares[3]) * (change - brighter - _doubled(guesses[0]))
         return (blurry + brighter + _doubled(coarse) + fine)[:, :, :height, :width]
 
 
 def _guess(blurry: Tensor, change: Tensor) -> tuple[list[Tensor], Tensor]:
     """CMTA's own change of colour and one for each window, and 11 channels to judge them by."""
-    brighter = _brightness(change)
+    brighter = brightness(change)
     slopes, fits = zip(*(colour_line(blurry, window) for window in WINDOWS), strict=True)
     guesses = [change - brighter, *(slope * brighter for slope in slopes)]
 
     seen = [x.detach() for x in (*guesses, brighter)]
-    sizes = join(*(x.square().mean(1, keepdim=True) for x in seen))
+    sizes = [x.square().mean(1, keepdim=True) for x in seen]
     alike = [
-        2
-        * (seen[i] * seen[k]).mean(1, keepdim=True)
-        / (sizes[:, i : i + 1] + sizes[:, k : k + 1] + 1e-6)
+        2 * (seen[i] * seen[k]).mean(1, keepdim=True) / (sizes[i] + sizes[k] + 1e-6)
         for i, k in ((0, 1), (0, 2), (1, 2))
     ]
-    evidence = join((100 * join(sizes, *fits).sqrt()).log1p() / 2, *alike)
+    evidence = join((100 * join(*sizes, *fits).sqrt()).log1p() / 2, *alike)
     return guesses, evidence.contiguous(memory_format=torch.channels_last)
 
 
@@ -67,7 +65,7 @@ def colour_line(image: Tensor, window: int) -> tuple[Tensor, Tensor]:
         The slope, (B, 3, H, W), and the variances of the brightness and of the colour
         that the line leaves unexplained, (B, 2, H, W).
     """
-    y = _brightness(image)
+    y = brightness(image)
     c = image - y
     planes = join(y, y * y, (c * c).mean(1, keepdim=True), c, c * y)
     means = smooth(smooth(planes.contiguous(memory_format=torch.channels_last), window), window)
@@ -78,7 +76,7 @@ def colour_line(image: Tensor, window: int) -> tuple[Tensor, Tensor]:
     return slope, join(variance, unexplained).clamp(min=1e-7)
 
 
-def _brightness(image: Tensor) -> Tensor:
+def brightness(image: Tensor) -> Tensor:
     return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
 
 

@@ -12,8 +12,7 @@ from ..blocks import ConvBlock, ResBlock
 def start_like_kaiming(model: nn.Module) -> None:
     for block in model.modules():
         if isinstance(block, ConvBlock):
-            nn.init.kaiming_uniform_(block.get_parameter("0.weight"), nonlinearity="relu")
-            nn.init.zeros_(block.get_parameter("0.bias"))
+            block.keep_gain()
         elif isinstance(block, ResBlock):  # near the identity
             block.conv2.weight.data.mul_(0.1)
             for layer in (block.conv1, block.conv2):

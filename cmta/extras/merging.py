@@ -4,12 +4,14 @@ A dynamic filter reaches a few pixels, and a small network in a short run does n
 with it. But deblurred frames are easy to align by optical flow, and their errors differ.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ..blocks import ResBlock, conv, join, pad
+from ..sharing import Steps
 from .flow import fetch, find_flow, places, smooth
 
 WIDTH = 16
@@ -26,6 +28,26 @@ class Draft(NamedTuple):
     def of(cls, sharp: Tensor, blurry: Tensor, events: Tensor) -> "Draft":
         corrected = (sharp - blurry).detach().abs().mean(1, keepdim=True)
         return cls(sharp, join(_level(corrected), events.abs().sum(1, keepdim=True).log1p() / 2))
+
+
+def drafts(
+    steps: Steps,
+    clip: Sequence[int],
+    frames: list[Tensor],
+    events: list[Tensor],
+    sharp: Callable[[int], Tensor],
+) -> list[Draft]:
+    """Of a clip's middle three frames, given CMTA's result for any place in it."""
+
+    def draft(offset: int) -> Draft:
+        t, key = len(clip) // 2 + offset, (*clip[1 + offset : len(clip) - 1 + offset], "draft")
+        if key not in steps.known:
+            steps.known[key] = Draft.of(sharp(t), frames[t], events[t])
+        return steps.known[key]
+
+    current = draft(0)
+    with torch.no_grad():
+        return [draft(-1), current, draft(1)]
 
 
 class Merge(nn.Module):

@@ -59,9 +59,8 @@ class Critic(nn.Module):
         """(B, 3, H, W) and (B, BINS, H, W) -> (B, 3, H / BLOCK, W / BLOCK), rounded up."""
         with torch.autocast(frame.device.type, enabled=False):
             planes = torch.cat([_of_frame(frame), _of_events(grid)], dim=1)
-        planes = F.pad(
-            planes, (0, -frame.shape[3] % BLOCK, 0, -frame.shape[2] % BLOCK), "replicate"
-        )
+        height, width = frame.shape[2:]
+        planes = F.pad(planes, (0, -width % BLOCK, 0, -height % BLOCK), "replicate")
         raw = self.layers(planes.contiguous(memory_format=torch.channels_last)).float()
         blurry = 2 * raw[:, :1] - 7
         return torch.cat([blurry, blurry + raw[:, 1:]], dim=1)

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cmta.extras.colouring import brightness
+from cmta.extras.flow import fetch
+
 from .spec import ModelSpec
 
 PLANES = (9, 5, 10, 3, 3)  # 3 colour and 5 grey candidates, events, signs of error, constants
 SETTLING = 0.12  # paces from mid-exposure within which the result fades into the deblurred frame
-LUMA = (0.299, 0.587, 0.114)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Interpolator(nn.Module):
         quarter = self.middle(quarter + self.up[0](self.down[2](quarter)))
 
         flows = F.interpolate(self.flow(quarter).float(), scale_factor=4, mode="bilinear") * fade
-        warped = _warp(colours[:, :2].flatten(0, 1), flows.reshape(-1, 2, *x.shape[2:]))
+        warped = fetch(colours[:, :2].flatten(0, 1), flows.reshape(-1, 2, *x.shape[2:]), "bicubic")
         warped = warped.unflatten(0, (-1, 2))
         near, far = _luma(warped).split(1, dim=1)
         differences = torch.cat([far, others], dim=1) - near
@@ -99,8 +101,7 @@ class Interpolator(nn.Module):
 
 def _luma(images: Tensor) -> Tensor:
     """(B, N, 3, H, W) -> (B, N, H, W)."""
-    red, green, blue = images.unbind(2)
-    return LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
+    return brightness(images.transpose(1, 2))[:, 0]
 
 
 def _softened(x: Tensor) -> Tensor:
@@ -115,14 +116,6 @@ def _squash(x: Tensor) -> Tensor:
 
 def _packed(planes: list[Tensor]) -> Tensor:
     return torch.cat(planes, dim=1).contiguous(memory_format=torch.channels_last)
-
-
-def _warp(images: Tensor, flow: Tensor) -> Tensor:
-    """(N, 3, H, W), each pixel taken from its own place plus `flow`, (N, 2, H, W)."""
-    height, width = images.shape[2:]
-    x = (torch.arange(width, device=flow.device) + 0.5 + flow[:, 0]) * (2 / width)
-    y = (torch.arange(height, device=flow.device)[:, None] + 0.5 + flow[:, 1]) * (2 / height)
-    return F.grid_sample(images, torch.stack([x, y], dim=3) - 1, "bicubic", "border", False)
 
 
 SPEC = ModelSpec(

@@ -5,8 +5,6 @@ with g the logarithm of the blurry frame. So for each candidate disparity, the s
 regressed on (g_x, g_y) in a window, and the share of it that this explains, R², is the match.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -27,6 +25,11 @@ def _box(x: Tensor, size: int) -> Tensor:
 def local_mean(x: Tensor, size: int) -> Tensor:
     """The mean over the part of each size x size window that lies in the image."""
     return _box(x, size) / _box(torch.ones_like(x[:1, :1]), size)
+
+
+def without_offset(correction: Tensor, level: int) -> Tensor:
+    """Without labels, a constant error of DispNet's and its undoing in DblrNet cost nothing."""
+    return correction - local_mean(correction, (16 >> level) + 1)
 
 
 def peak_offsets(match: Tensor) -> Tensor:
@@ -77,7 +80,7 @@ class MatchingCost(nn.Module):
 
     def __init__(self, max_disparity: int, subpixel: bool = False) -> None:
         super().__init__()
-        self.limit, self.subpixel = max_disparity, subpixel
+        self.subpixel = subpixel
         self.candidates = max_disparity // STEP + 1
         self.aggregate = nn.Sequential(
             conv(2 * len(WINDOWS), HIDDEN),
@@ -102,17 +105,3 @@ class MatchingCost(nn.Module):
                 return disparity
             offset = (belief * peak_offsets(r2[:, :, 0])).sum(1, keepdim=True)
             return local_mean(disparity + offset * (STEP / 4), 3)
-
-    def refined(
-        self, frame: Tensor, events: Tensor, correction: Callable[[int, Tensor], Tensor]
-    ) -> Tensor:
-        """(B, 1, H, W) pixels: its own disparity, with DispNet's `correction` at levels 1 and 0."""
-        disparity: Tensor = self(frame, events)
-        for i in (1, 0):
-            coarse = 2 * F.interpolate(disparity, scale_factor=2.0, mode="bilinear")
-            change = correction(i, coarse)
-            if self.subpixel:
-                # Without labels, a constant error here and its undoing in DblrNet cost nothing.
-                change = change - local_mean(change, (16 >> i) + 1)
-            disparity = (coarse + change).clamp(0.0, self.limit / 2**i)
-        return disparity
