@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evdeblur.data.corrections import applied_to, uncorrected
-from evdeblur.data.events.arrays import EventSource, Time
-from evdeblur.data.io.images import Array
+from evdeblur.data.events.arrays import Exposure, Time
 from evdeblur.data.recording import Recording, pace_of, period_of
 
 from .evidence import after
@@ -21,39 +20,40 @@ PROBES = 300  # places at which the events' rate is read
 class Clock(NamedTuple):
     scale: float
     offset: Time
-    guess: str  # in words
+    guess: str = ""  # in words
 
 
-def overlap(a: tuple[float, float], b: tuple[float, float]) -> float:
-    """Intersection over union of two spans; negative if they do not meet."""
-    return (min(a[1], b[1]) - max(a[0], b[0])) / max(max(a[1], b[1]) - min(a[0], b[0]), 1e-300)
+def spans(recording: Recording) -> tuple[Exposure, Exposure]:
+    """The first and last time of its events, and of its exposures."""
+    shown = recording.exposures[0][0], recording.exposures[-1][1]
+    return recording.raw_events().span() or (0, 0), shown
 
 
 def clocks(recording: Recording, frames: Frames) -> Iterator[Clock]:
     """The likeliest first."""
     now, raw = applied_to(recording).calibration, uncorrected(recording)
-    assert raw.events is not None
-    events, period = raw.events.span() or (0, 0), period_of(raw)
-    shown = raw.exposures[0][0], raw.exposures[-1][1]
+    (events, shown), period = spans(raw), period_of(raw)
 
     def meets(clock: Clock) -> float:
+        """The intersection over union of the two spans; negative if they do not meet."""
         start, end = (_scaled(time, clock.scale) + clock.offset for time in events)
-        return overlap((start, end), (shown[0] - period / 2, shown[1] + period / 2))
+        opens, closes = shown[0] - period / 2, shown[1] + period / 2
+        union = max(end, closes) - min(start, opens)
+        return (min(end, closes) - max(start, opens)) / max(union, 1e-300)
 
     given = Clock(now.time_scale, now.time_offset, "the clock as given")
-    rescaled = [
-        Clock(unit, given.offset, f"times x {unit:g}") for unit in UNITS if unit != given.scale
-    ]
     ratio = (shown[1] - shown[0] + period) / max(events[1] - events[0], 1e-300)
-    yield from [given] * (meets(given) > 0.01)
-    yield from (
-        c for c in rescaled if meets(c) > 0.01 or (meets(c) > 0 and ratio < c.scale < 1e4 * ratio)
-    )
-    yield from [given] * (0 <= meets(given) <= 0.01)
-    for periods in (-2 * REACH, 2 * REACH) if meets(given) > 0.01 else ():
-        yield Clock(
-            given.scale, after(given.offset, periods * period), "a few frames to either side"
-        )
+    if meets(given) > 0.01:
+        yield given
+    for unit in (unit for unit in UNITS if unit != given.scale):
+        share = meets(rescaled := Clock(unit, given.offset, f"times x {unit:g}"))
+        if share > 0.01 or (share > 0 and ratio < unit < 1e4 * ratio):
+            yield rescaled
+    if meets(given) > 0.01:
+        for change in (-2 * REACH * period, 2 * REACH * period):
+            yield Clock(given.scale, after(given.offset, change), "a few frames to either side")
+    elif meets(given) >= 0:
+        yield given
 
     # Events may run on far longer than the frames, but seldom far shorter.
     scale = min(UNITS, key=lambda unit: abs(np.log10(unit / ratio) - 0.8))
@@ -63,30 +63,24 @@ def clocks(recording: Recording, frames: Frames) -> Iterator[Clock]:
     stride = 2 * REACH * period * np.sign(slack)
     steps = int(slack / stride + 0.5) if stride else 0
     if steps > 6:
-        yield from (
-            Clock(scale, offset, "the offsets at which events and frames are busy together")
-            for offset in _busy_together(raw, frames, scale, together, slack)
-        )
+        guess = "the offsets at which events and frames are busy together"
+        for lead in _busy_together(raw, frames, scale, slack):
+            yield Clock(scale, after(together, -lead), guess)
         yield Clock(scale, after(together, -slack), "both clocks ending together")
     guess = "the offsets just after those" if steps > 6 else "every offset at which the two overlap"
-    yield from (
-        Clock(scale, after(together, -k * stride), guess) for k in range(1, min(steps, 6) + 1)
-    )
+    for k in range(1, min(steps, 6) + 1):
+        yield Clock(scale, after(together, -k * stride), guess)
 
 
 def _scaled(time: Time, scale: float) -> Time:
     return time if scale == 1 else time * scale
 
 
-def _busy_together(
-    raw: Recording, frames: Frames, scale: float, together: Time, slack: float
-) -> list[Time]:
-    """Events come fastest when frames change most. That places the frames roughly, then finely."""
-    assert raw.events is not None
+def _busy_together(raw: Recording, frames: Frames, scale: float, slack: float) -> list[float]:
+    """Events come fastest when frames change most. That gives their lead roughly, then finely."""
     if len(raw) < 6 or slack < 0:
         return []
-    source, period = raw.events, period_of(raw)
-    first = (source.span() or (0, 0))[0]
+    source, period, first = raw.raw_events(), period_of(raw), spans(raw)[0][0]
 
     def best(
         indices: Sequence[int], low: float, high: float, count: int
@@ -94,7 +88,8 @@ def _busy_together(
         """Leads of the events between `low` and `high`, and how finely they are known."""
         times = np.array([raw.exposures[k][1] - raw.exposures[0][0] for k in indices]) + period / 4
         probes = np.linspace(max(low + times[0], 0), high + times[-1], PROBES)
-        rates = _rates(source, [after(first, t / scale) for t in probes], period / scale / 8)
+        starts = (after(first, time / scale) for time in probes)
+        rates = np.sqrt([len(source.between(t, after(t, period / scale / 8))) for t in starts])
         leads, step = np.linspace(low, high, 4 * PROBES), probes[1] - probes[0]
         seen = np.interp(leads[:, None] + times, probes, rates)
         change = np.array([frames.motion(k) for k in indices])
@@ -112,31 +107,21 @@ def _busy_together(
         start = min(max(spread, key=frames.motion), max(len(raw) - 25, 0))
         run = range(start, min(start + 24, len(raw) - 1))
         leads = [best(run, lead - 3 * step, lead + 3 * step, 1)[0][0] for lead in leads]
-    return [after(together, -lead) for lead in leads]
+    return leads
 
 
-def _rates(source: EventSource, times: Sequence[Time], length: float) -> Array:
-    return np.sqrt([len(source.between(time, after(time, length))) for time in times])
+def bursts(recording: Recording, indices: Sequence[int]) -> tuple[float, float] | None:
+    """Where the events between exposures were left out, those that remain give the clock away.
 
-
-class Bursts(NamedTuple):
-    """In paces."""
-
-    delay: float
-    length: float
-
-
-def bursts(recording: Recording, indices: Sequence[int]) -> Bursts | None:
-    """Where the events between exposures were left out, those that remain give the clock away."""
-    assert recording.events is not None
+    Returns their delay and length, in paces.
+    """
     pace, period, known = pace_of(recording), period_of(recording), recording.has_exposure_lengths
     found = []
     for index in indices:
         start, end = recording.exposures[index]
         middle, reach = (end - start) / 2, period + (end - start) / 2
-        times = recording.events.between(
-            after(start, middle - reach), after(start, middle + reach)
-        ).t
+        window = after(start, middle - reach), after(start, middle + reach)
+        times = recording.raw_events().between(*window).t
         if len(times) < 100:
             continue
         edges = np.concatenate([[-reach], times - start - middle, [reach]])
@@ -151,9 +136,8 @@ def bursts(recording: Recording, indices: Sequence[int]) -> Bursts | None:
             return None
         k = abs(opens + closes).argmin()
         inside = known and max(-opens[k], closes[k]) <= middle * 1.002
-        found.append(
-            (0 if inside else (opens[k] + closes[k]) / 2 / pace, (closes[k] - opens[k]) / pace)
-        )
+        delay = 0 if inside else (opens[k] + closes[k]) / 2 / pace
+        found.append((delay, (closes[k] - opens[k]) / pace))
     if not found or np.ptp(np.array(found)[:, 1]) > 0.03 or not (known or len(found) > 1):
         return None
-    return Bursts(*min(found, key=lambda burst: abs(burst[0] - found[0][0]) - burst[1]))
+    return min(found, key=lambda burst: abs(burst[0] - found[0][0]) - burst[1])

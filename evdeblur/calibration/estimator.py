@@ -13,7 +13,7 @@ from evdeblur.data.io.images import Array
 from evdeblur.data.recording import Recording, pace_of, period_of
 
 from . import views
-from .clocks import REACH, Clock, bursts, clocks
+from .clocks import REACH, Clock, bursts, clocks, spans
 from .evidence import Evidence, Fit, after, agreement, slope
 from .frames import Frames
 from .refining import AFFINE, HOMOGRAPHY, refine
@@ -42,18 +42,18 @@ class Search:
     recording: Recording
     first: int | None = None  # only so many of the first frames are fitted
     seen: tuple[int, int] | None = None  # the sensor, as far as events show it
+    read: Frames | None = None  # those that were read already
     tried: dict[str, None] = field(default_factory=dict)  # in words
 
     @cached_property
     def frames(self) -> Frames:
-        return Frames(self.recording)
+        return self.read or Frames(self.recording)
 
     @cached_property
     def sensor(self) -> tuple[int, int]:
         recording = self.recording
-        assert recording.events is not None
         known = recording.sensor if recording.rectify is None else recording.sensor_size()
-        return known or self.seen or recording.sensor_size() or survey(recording.events).sensor
+        return known or self.seen or recording.sensor_size() or survey(recording.raw_events())[0]
 
     @property
     def view(self) -> Array:
@@ -113,10 +113,9 @@ class Search:
         self, clock: Clock, count: int, wide: bool = False, side: int = 160
     ) -> Evidence | None:
         """Evidence from `count` frames; None if the events reach no frame."""
-        now = applied_to(self.recording).calibration
-        timed = correct(self.recording, now.but(time_scale=clock.scale, time_offset=clock.offset))
-        assert timed.events is not None
-        (first, last), period = timed.events.span() or (0, 0), period_of(timed)
+        now = applied_to(self.recording).calibration.but(time_scale=clock.scale)
+        timed = correct(self.recording, now.but(time_offset=clock.offset))
+        (first, last), period = spans(timed)[0], period_of(timed)
         usable = _within(timed, first - period / 2, last + period / 2)
         usable = range(usable.start, min(usable.stop, self.first or usable.stop))
         if not usable or not period:
@@ -127,13 +126,10 @@ class Search:
         margin = int(wide and len(usable) > 8) * 2
         indices = self.frames.choose(usable[margin : len(usable) - margin - 1] or usable, count)
         if burst := bursts(timed, indices):
-            changes = (
-                {}
-                if timed.has_exposure_lengths
-                else {"exposure": burst.length * pace_of(timed) * clock.scale}
-            )
-            offset = clock_of(timed, burst.delay).offset
-            timed = correct(timed, now.but(time_scale=clock.scale, time_offset=offset, **changes))
+            delay, length = burst
+            if not timed.has_exposure_lengths:
+                now = now.but(exposure=length * pace_of(timed) * clock.scale)
+            timed = correct(timed, now.but(time_offset=clock_of(timed, delay).offset))
         evidence = Evidence(timed, self.frames, self.sensor, burst is not None, side)
         return evidence.read(indices, 0.3 + wide * REACH * period / evidence.pace)
 
@@ -141,12 +137,8 @@ class Search:
         """The best of the rough fits, made exact on more frames."""
         pools = [pool for pool in (4, 2) if min(evidence.size) >= 16 * pool] or [1]
         fits = [refine(evidence, fit, AFFINE, free_times(evidence), pools[0]) for fit in starts]
-        fit = max(
-            fits,
-            key=lambda fit: (
-                _coverage(evidence, fit) * evidence.comparison(fit, pools[-1]).score(fit)
-            ),
-        )
+        scores = [_coverage(evidence, f) * evidence.comparison(f, pools[-1]).score(f) for f in fits]
+        fit = fits[scores.index(max(scores))]
         closer = self.on_clock(clock_of(evidence.recording, fit.delay), SAMPLES)
         if closer and closer.cut >= evidence.cut:  # too few frames may be left to show the bursts
             evidence, fit = closer, replace(fit, delay=0)
@@ -173,9 +165,7 @@ def clock_of(recording: Recording, delay: float) -> Clock:
     now = applied_to(recording).calibration
     change = -delay * pace_of(recording) * now.time_scale
     whole = isinstance(now.time_offset, int) and abs(change) > 100
-    return Clock(
-        now.time_scale, after(now.time_offset, round(change) if whole else change or 0), ""
-    )
+    return Clock(now.time_scale, after(now.time_offset, round(change) if whole else change or 0))
 
 
 def _delays(evidence: Evidence, coarseness: int = 1) -> list[float]:

@@ -82,7 +82,6 @@ class Evidence:
 
     def _read(self, index: int, reach: float) -> list[Sample]:
         recording, pace, stride = self.recording, self.pace, self.stride
-        assert recording.events is not None
         origin = recording.exposures[index][0]
         exposures = (recording.exposures[k] for k in range(index, min(index + 2, len(recording))))
         windows = [((a - origin) / pace, (b - origin) / pace) for a, b in exposures]
@@ -91,7 +90,7 @@ class Evidence:
             windows = windows[:1]
         margin = 0 if self.cut else reach + (0.5 if recording.has_exposure_lengths else 1.2)
         span = -margin, windows[-1][1] + margin
-        found = recording.events.between(*(after(origin, end * pace) for end in span))
+        found = recording.raw_events().between(*(after(origin, end * pace) for end in span))
         x, y = whole_pixels(found)
         inside = (x >= 0) & (x < self.sensor[1]) & (y >= 0) & (y < self.sensor[0])
         used = np.flatnonzero(inside & (x % stride == 0) & (y % stride == 0))
@@ -102,27 +101,25 @@ class Evidence:
         traces = Traces.of(events, self.size, span[0])
         return [Sample(index, windows[:count], traces) for count in range(1, len(windows) + 1)]
 
-    def levels(self, fit: Fit) -> list[list[Levels]]:
-        """For each exposure of each sample."""
+    def pairs(self) -> Self:
+        """With only the samples between frames."""
+        return replace(self, samples=[sample for sample in self.samples if sample.between])
+
+    def of_events(self, fit: Fit) -> list[Array]:
+        """Each sample's picture, (h, w) in thresholds."""
         before = fit.length * SHARE_BEFORE[applied_to(self.recording).calibration.timestamp]
-        start, known = fit.delay - before, {}
+        start, c = fit.delay - before, np.float32(fit.contrast)
+        known, pictures = dict[tuple[int, int], Levels](), []
         for sample in self.samples:
             for k, (a, b) in enumerate(sample.windows):
                 if (sample.index, k) not in known:
                     window = a + start, b + start + fit.length
                     known[sample.index, k] = sample.traces.over(*window, fit.contrast)
-        return [[known[s.index, k] for k in range(len(s.windows))] for s in self.samples]
-
-    def of_events(self, fit: Fit) -> list[Array]:
-        """Each sample's picture, (h, w) in thresholds."""
-        pictures, c = [], np.float32(fit.contrast)
-        for now, *later in self.levels(fit):
-            if later:
-                pictures.append(later[0].shown - now.shown)
+            shown, *ends = known[sample.index, 0]
+            if sample.between:
+                pictures.append(known[sample.index, 1].shown - shown)
             else:
-                last, first = (
-                    np.exp((c * (at - now.shown)).clip(max=2)) for at in (now.end, now.start)
-                )
+                first, last = (np.exp((c * (level - shown)).clip(max=2)) for level in ends)
                 pictures.append((last - first) / c)
         return pictures
 
@@ -130,11 +127,6 @@ class Evidence:
         """The frames' side, in their own pixels: one difference, or two gradients."""
         index = sample.index
         return [self.frames.change(index)] if sample.between else self.frames.gradients(index)
-
-    def of_frames(self, fit: Fit) -> list[list[Array]]:
-        """Each sample's `planes`, seen from the sensor."""
-        x, y = self.places(fit.matrix)
-        return [[_look_up(plane, x, y) for plane in self.planes(s)] for s in self.samples]
 
     @cached_property
     def _points(self) -> Array:
@@ -175,10 +167,8 @@ class Comparison:
             if self.pool > 1:
                 small = cv2.resize(small, pooled, interpolation=cv2.INTER_AREA)
             small = cv2.resize(cv2.GaussianBlur(small, (5, 5), 1), (columns * side, rows * side))
-            parts.append(
-                small.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(-1, side**2)
-            )
-        joined = np.concatenate(parts)
+            parts.append(small.reshape(rows, side, columns, side).swapaxes(1, 2))
+        joined = np.concatenate(parts).reshape(-1, side**2)
         return joined - joined.mean(1, keepdims=True)
 
     def of_events(self, fit: Fit) -> Array:
@@ -188,14 +178,14 @@ class Comparison:
 
     def of_frames(self, fit: Fit) -> list[Array]:
         """Two orthonormal vectors for each block. Between frames, the second is zero."""
-        seen = self.evidence.of_frames(fit)
+        evidence, (x, y) = self.evidence, self.evidence.places(fit.matrix)
+        seen = [[_look_up(plane, x, y) for plane in evidence.planes(s)] for s in evidence.samples]
         first = self.blocks([planes[0] for planes in seen])
         second = np.zeros_like(first)
         if within := [k for k, planes in enumerate(seen) if len(planes) == 2]:
             by_sample = second.reshape(len(seen), -1, first.shape[1])
-            by_sample[within] = self.blocks([seen[k][1] for k in within]).reshape(
-                by_sample[within].shape
-            )
+            blocks = self.blocks([seen[k][1] for k in within])
+            by_sample[within] = blocks.reshape(len(within), -1, first.shape[1])
         ridge = 1e-4 * (dot(first, first) + dot(second, second)) + 1e-12
         first /= np.sqrt(dot(first, first) + ridge)
         second -= first * dot(first, second)
@@ -221,8 +211,7 @@ def agreement(evidence: Evidence, fit: Fit) -> float:
 
 def slope(evidence: Evidence, fit: Fit) -> float:
     """Positive if the frames grow brighter where the events say so; 0 without pairs of frames."""
-    pairs = replace(evidence, samples=[sample for sample in evidence.samples if sample.between])
-    if not pairs.samples:
+    if not (pairs := evidence.pairs()).samples:
         return 0
     comparison = pairs.comparison(fit)
     return float(dot(comparison.of_frames(fit)[0], comparison.of_events(fit)).sum())

@@ -12,6 +12,7 @@ from evdeblur.data.recording import Recording, pace_of, period_of
 
 from . import views
 from .choosing import GOOD, USEFUL, Chooser
+from .clocks import spans
 from .estimator import FITS, Found, Search
 from .jury import Jury
 from .survey import survey
@@ -41,11 +42,10 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
     """`keep` names the keys that must stay as they are."""
     if reason := why_blind(recording):
         return Finding("no evidence", recording, reason)
-    assert recording.events is not None
-    if recording.events.span() is None:
+    if (source := recording.raw_events()).span() is None:
         return Finding("no fit", recording, "there are no events at all")
     given_gain = jury.gain(recording) if recording.has_exposure_lengths else 0
-    now, (seen, hot) = applied_to(recording).calibration, survey(recording.events)
+    now, (seen, hot) = applied_to(recording).calibration, survey(source)
     if math.prod(seen) > LARGEST:
         return Finding("no fit", recording, f"they span {seen[1]}x{seen[0]} px, as no sensor does")
     now = now.but(hot_pixels=[*now.hot_pixels, *hot])
@@ -53,7 +53,7 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
     outside = other or np.greater(seen, recording.size).any()
     if outside and recording.homography is None and recording.rectify is None:
         now = now.but(homography=np.eye(3).tolist())
-    search = Search(correct(recording, now), seen=seen)
+    search = Search(correct(recording, now), seen=seen, read=jury.read)
     doubt = 2 if applied_to(recording).file else 1
     best, found = Chooser(jury, search.recording, keep, doubt).best(search)
 
@@ -72,12 +72,11 @@ def examine(recording: Recording, jury: Jury, keep: Collection[str] = ()) -> Fin
 
 def is_starved(recording: Recording, jury: Jury) -> bool:
     """Whether the frames move, but hardly an event lies in or between their exposures."""
-    assert recording.events is not None
+    source, exposures = recording.raw_events(), recording.exposures
     if len(recording) == 1:
-        return not len(recording.events.between(*recording.exposures[0]))
+        return not len(source.between(*exposures[0]))
     pairs = {min(index, len(recording) - 2) for index, _ in jury.places}
-    spans = [(recording.exposures[k][0], recording.exposures[k + 1][1]) for k in pairs]
-    most = max(len(recording.events.between(*span)) for span in spans)
+    most = max(len(source.between(exposures[k][0], exposures[k + 1][1])) for k in pairs)
     return most < 1e-3 * math.prod(recording.size) + 3 and jury.moves
 
 
@@ -109,15 +108,12 @@ def faults(given: Recording, found: Recording) -> dict[str, str]:
 
 
 def _what_was_tried(search: Search, found: Found | None) -> str:
-    raw = uncorrected(search.recording)
-    assert raw.events is not None
-    first, last = raw.events.span() or (0, 0)
-    start, end = raw.exposures[0][0], raw.exposures[-1][1]
-    spans = f"The frames run from {start} to {end}, the events from {first} to {last}"
+    (first, last), (start, end) = spans(uncorrected(search.recording))
+    times = f"The frames run from {start} to {end}, the events from {first} to {last}"
     if found is None:
-        return f"the two clocks do not meet. {spans}"
+        return f"the two clocks do not meet. {times}"
     return (
         f"no way was found in which they sharpen them. Tried: {', '.join(search.tried)}; either "
         "polarity; mirrored, turned and swapped axes; shifts, other sizes, and a stereo pair. "
-        f"{spans}"
+        f"{times}"
     )

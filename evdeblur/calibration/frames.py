@@ -17,27 +17,28 @@ CANDIDATES = 16  # places at which frames are read, however long the recording
 class Frames:
     def __init__(self, recording: Recording) -> None:
         self.recording, self.count = recording, len(recording)
-        self.log = cache(lambda k: _smooth_log(recording.frame(k)))
-        log = self.log
+        self.log = log = cache(lambda k: _smooth_log(recording.frame(k)))
         self.change = cache(lambda k: log(k + 1) - log(k))
         self.gradients = cache(lambda k: [_gradient(log(k), axis) for axis in (1, 0)])
 
-    def motion(self, index: int) -> float:
-        """How much a frame differs from the next, beyond noise and a change of gain."""
-        return motion_between(self.log(index), self.log(index + 1))
+    def motion(self, index: int, tile: Window | None = None) -> float:
+        """How much a frame differs from the next, beyond noise and a change of gain: the standard
+        deviation of the change in log brightness, over cells of several pixels."""
+        index, cut = min(index, self.count - 2), (tile or self.recording.whole).cut
+        change = cut(self.log(index + 1)) - cut(self.log(index))
+        cell = max(max(change.shape) // 100, 3)
+        size = [max(side // cell, 1) for side in change.shape[::-1]]
+        return float(cv2.resize(change, size, interpolation=cv2.INTER_AREA).std())
 
     def motion_in(self, index: int, tiles: Sequence[Window]) -> list[float]:
         """Likewise in parts of it. Of a lone frame, only the events can tell."""
         if self.count > 1:
-            a, b = (self.log(min(index, self.count - 2) + k) for k in (0, 1))
-            return [motion_between(tile.cut(a), tile.cut(b)) for tile in tiles]
+            return [self.motion(index, tile) for tile in tiles]
         source, (height, width) = self.recording.events, self.recording.size
         if source is None or not len(events := source.between(*self.recording.exposures[0])):
             return [1] * len(tiles)
-        x, y = (
-            events.x * (width / (events.x.max() + 1.0)),
-            events.y * (height / (events.y.max() + 1.0)),
-        )
+        x = events.x * (width / (events.x.max() + 1.0))
+        y = events.y * (height / (events.y.max() + 1.0))
         counts = np.histogram2d(y, x, (height, width), ((0, height), (0, width)))[0]
         return [tile.cut(counts).sum() ** 0.5 for tile in tiles]
 
@@ -46,17 +47,7 @@ class Frames:
         places = np.unique(np.linspace(usable[0], usable[-1], CANDIDATES).round().astype(int))
         if len(places) <= count:
             return places.tolist()
-        stretches = np.array_split(places, count)
-        return [
-            max(s.tolist(), key=lambda k: self.motion(min(k, self.count - 2))) for s in stretches
-        ]
-
-
-def motion_between(a: Array, b: Array) -> float:
-    """The standard deviation of the change in log brightness, over cells of several pixels."""
-    cell = max(max(a.shape) // 100, 3)
-    size = [max(side // cell, 1) for side in a.shape[::-1]]
-    return float(cv2.resize(b - a, size, interpolation=cv2.INTER_AREA).std())
+        return [max(part.tolist(), key=self.motion) for part in np.array_split(places, count)]
 
 
 def _smooth_log(frame: Array) -> Array:

@@ -31,12 +31,12 @@ class Jury:
         self, recording: Recording, judge: Judge, stereo: bool = False, stretch: Sequence[int] = ()
     ) -> None:
         """With `stereo`, it takes every candidate for a pair. A `stretch` gets half the places."""
-        self.judge, self.stereo, frames = judge, stereo, Frames(recording)
-        indices = stretch or frames.choose(range(len(recording)), PLACES)
+        self.judge, self.stereo, self.read = judge, stereo, Frames(recording)
+        indices = stretch or self.read.choose(range(len(recording)), PLACES)
         count = PLACES // 2 if stretch else PLACES
         self.lone = len(recording) == 1  # then the search has no second frame to go by
         tiles = split(recording.size, TILE)
-        motion = np.array([frames.motion_in(index, tiles) for index in indices])
+        motion = np.array([self.read.motion_in(index, tiles) for index in indices])
         self.moves = self.lone or motion.max() > STILL
         lively = motion >= 0.3 * motion.max()
         each, self.places = -(-count // lively.any(1).sum()), list[tuple[int, Window]]()
@@ -95,9 +95,7 @@ class Jury:
 
         def distance(log: float) -> float:
             c = math.exp(log) / candidate.event_weight
-            errors = [
-                double_integral(b, grid, c, 1).clamp(0, 1) - sharp for b, grid, sharp in pairs
-            ]
+            errors = (double_integral(b, e, c, 1).clamp(0, 1) - sharp for b, e, sharp in pairs)
             return sum(math.log(float(error.square().mean()) + 1e-9) for error in errors)
 
         found = minimize_scalar(distance, bounds=np.log([0.02, 1.5]), options={"xatol": 0.03})

@@ -63,11 +63,10 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
     if "length" in times and (shorter := _shorter(evidence, best)):
         best, times = shorter, {"delay"}
     for view in ladder:
-        if all(
-            views.distance(view, other, size) > SAME * views.pixel_size(view) for other in tried
-        ):
+        pixel = views.pixel_size(view)
+        if all(views.distance(view, other, size) > SAME * pixel for other in tried):
             tried.append(view)
-            near = views.distance(view, best.matrix, size) < 2 * views.pixel_size(view)
+            near = views.distance(view, best.matrix, size) < 2 * pixel
             fit = refine(evidence, replace(best, matrix=view), (), times if near else ())
             yield keys(view, fit.delay, fit.length)
     if recording.has_exposure_lengths and not evidence.cut:
@@ -95,8 +94,7 @@ def _shorter(evidence: Evidence, fit: Fit) -> Fit | None:
     Within one frame, a window must span a few pixels of motion before its events show anything.
     So nearly sharp frames pass for blurred ones, with the critic too, and would get halos.
     """
-    pairs = replace(evidence, samples=[sample for sample in evidence.samples if sample.between])
-    if not pairs.samples:
+    if not (pairs := evidence.pairs()).samples:
         return None
     stated, score = pairs.samples[0].windows[0][1], pairs.comparison(fit).score
     lengths = [(stated + fit.length) * share - stated for share in (1, 0.5, 0.25, 0.05)]

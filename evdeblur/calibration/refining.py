@@ -24,13 +24,11 @@ def refine(
     evidence: Evidence, fit: Fit, entries: Entries, times: Collection[str], pool: int = 1
 ) -> Fit:
     """Improve these `entries` of the matrix, and those of "delay" and "length" in `times`."""
-    names, comparison = sorted(times), evidence.comparison(fit, pool)
+    names, comparison, count = sorted(times), evidence.comparison(fit, pool), len(entries)
     if not (entries or names):
         return fit
-    half = max(evidence.sensor) / 2
-    unit = np.array(
-        [[half, 0, evidence.sensor[1] / 2], [0, half, evidence.sensor[0] / 2], [0, 0, 1]]
-    )
+    (height, width), half = evidence.sensor, max(evidence.sensor) / 2
+    unit = np.array([[half, 0, width / 2], [0, half, height / 2], [0, 0, 1]])
     # Each parameter counts in steps that are small but change the pictures measurably.
     space_step, time_step = 0.2 * evidence.stride * pool / half, 0.02 * pool
 
@@ -41,10 +39,8 @@ def refine(
         change = np.eye(3)
         for entry, step in zip(entries, steps, strict=False):
             change[entry] += step * space_step
-        new = {
-            n: getattr(base, n) + s * time_step
-            for n, s in zip(names, steps[len(entries) :], strict=True)
-        }
+        changes = zip(names, steps[count:], strict=True)
+        new = {name: getattr(base, name) + step * time_step for name, step in changes}
         if "length" in new:
             new["length"] = min(max(new["length"] + stated, SHORTEST), longest) - stated
         if entries:  # else rounding would turn an exact view into a fitted one
@@ -52,41 +48,36 @@ def refine(
         return replace(base, **new)
 
     y, basis = comparison.of_events(fit), comparison.of_frames(fit)
-    best, steps = information(explained(y, basis)), np.eye(len(entries) + len(names))
+    best, steps = information(explained(y, basis)), np.eye(count + len(names))
     sides: list[list[Array]] = []  # the events' pictures a step later and a step earlier
     for round_ in range(12):
         if round_ % 3 == 0:  # they cost the most, and change slowly
             sides = [
                 [comparison.of_events(moved(fit, sign * step)) for sign in (1, -1)]
-                for step in steps[len(entries) :]
+                for step in steps[count:]
             ]
         weight = (1 - explained(y, basis).clip(max=0.999)) ** -0.5
         error = residual(y, basis)
-        columns = [
-            residual(y, comparison.of_frames(moved(fit, step))) - error
-            for step in steps[: len(entries)]
-        ]
+        nearby = (comparison.of_frames(moved(fit, step)) for step in steps[:count])
+        columns = [residual(y, other) - error for other in nearby]
         pulls = []  # a faint block grows with its signal, which the residual alone does not show
         for later, earlier in sides:
             columns.append(residual(later - earlier, basis) / 2)
             pulls.append(((later - earlier) * y * weight**2).sum() / 2)
         jacobian = np.stack([(column * weight).ravel() for column in columns])
         slope = (jacobian @ (error * weight).ravel()).astype(np.float64)
-        slope[len(entries) :] -= pulls
+        slope[count:] -= pulls
         curvature = (jacobian @ jacobian.T).astype(np.float64)
-        damping = 1e-3 * np.diag(curvature.diagonal()) + 1e-6 * steps
-        direction = -np.linalg.solve(curvature + damping, slope)
+        damped = curvature + (1e-3 * np.diag(curvature.diagonal()) + 1e-6 * steps)
+        direction = -np.linalg.solve(damped, slope)
         direction /= max(np.abs(direction).max() / 10, 1)
 
         # Noise in the events' pictures makes that step too short, most of all along the valley in
         # which a delay and a shift make up for each other. So the search also strides along it.
         ways, before = [direction, 0.3 * direction], best
         if entries and "delay" in names:
-            count = len(entries)
             valley = steps[count].copy()
-            valley[:count] = -np.linalg.solve(
-                (curvature + damping)[:count, :count], curvature[:count, count]
-            )
+            valley[:count] = -np.linalg.solve(damped[:count, :count], curvature[:count, count])
             ways += [2 * valley, -2 * valley]
         for number, way in enumerate(ways):
             if number == 1 and best > before:

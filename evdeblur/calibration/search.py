@@ -10,6 +10,7 @@ from scipy import fft
 
 from evdeblur.data.io.images import Array
 from evdeblur.data.sampling.geometry import shift
+from evdeblur.interpolation.flow import blurred
 
 from .evidence import Evidence, Fit
 
@@ -32,15 +33,11 @@ def rough_fits(
     def correlation(spectrum: Array) -> Array:
         return fft.irfft2(spectrum, canvas)[..., : 2 * up + 1, : 2 * left + 1]
 
-    events = np.array(
-        [
-            [
-                _evened(cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA))
-                for picture in evidence.of_events(replace(base, delay=delay))
-            ]
-            for delay in delays
-        ]
-    )  # (delays, samples, h, w)
+    def of_events(delay: float) -> list[Array]:
+        pictures = evidence.of_events(replace(base, delay=delay))
+        return [_evened(_shrunk(picture, (width, height))) for picture in pictures]
+
+    events = np.array([of_events(delay) for delay in delays])  # (delays, samples, h, w)
     events /= np.sqrt((events**2).sum((2, 3), keepdims=True) + 1e-9)
     owners = [k for k, sample in enumerate(evidence.samples) for _ in evidence.planes(sample)]
     spectra = fft.rfft2(events, canvas).conj()[:, owners]
@@ -49,19 +46,12 @@ def rough_fits(
     size = evidence.recording.size
     small = [max(round(side * min(2 * SIDE / max(size), 1)), 1) for side in size[::-1]]
     from_frame = np.linalg.inv(_resizing(size[1] / small[0], size[0] / small[1]))
-    planes = [
-        _evened(
-            cv2.GaussianBlur(cv2.resize(plane, small, interpolation=cv2.INTER_AREA), (0, 0), 0.7), 2
-        )
-        for sample in evidence.samples
-        for plane in evidence.planes(sample)
-    ]
+    shrunk = (_shrunk(plane, small) for s in evidence.samples for plane in evidence.planes(s))
+    planes = [_evened(blurred(plane, 0.7), 2) for plane in shrunk]
     found = []
     for view in views:
         matrix, flags = from_frame @ view @ to_sensor, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        seen = np.array(
-            [cv2.warpPerspective(plane, matrix, canvas[::-1], flags=flags) for plane in planes]
-        )
+        seen = np.array([cv2.warpPerspective(p, matrix, canvas[::-1], flags=flags) for p in planes])
         energy = correlation(fft.rfft2(seen**2) * footprint)
         weight = 1 / (np.maximum(energy, 0.3 * energy.max((1, 2), keepdims=True)) + 1e-9)
         r2 = (correlation(spectra * fft.rfft2(seen)) ** 2 * weight).sum(1) / len(evidence.samples)
@@ -76,10 +66,12 @@ def _resizing(x: float, y: float) -> Array:
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
+def _shrunk(picture: Array, size: Sequence[int]) -> Array:
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
 def _evened(picture: Array, scale: float = 1) -> Array:
     """Its detail, at about the same strength wherever it has any."""
-    detail = cv2.GaussianBlur(picture, (0, 0), 0.6 * scale) - cv2.GaussianBlur(
-        picture, (0, 0), 3 * scale
-    )
-    energy = cv2.GaussianBlur(detail**2, (0, 0), 4 * scale)
+    detail = blurred(picture, 0.6 * scale) - blurred(picture, 3 * scale)
+    energy = blurred(detail**2, 4 * scale)
     return detail / np.sqrt(energy + 0.3 * energy.mean() + 1e-12)

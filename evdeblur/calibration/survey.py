@@ -1,7 +1,5 @@
 """What the events alone tell of their sensor: its size, and its hot pixels."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from evdeblur.data.events.arrays import Events, EventSource
@@ -14,17 +12,12 @@ PLACES = 6  # stretches of the recording that are read
 ENOUGH = 250_000  # events in each
 
 
-class Survey(NamedTuple):
-    sensor: tuple[int, int]  # (H, W) as far as events were seen
-    hot_pixels: list[tuple[int, int]]  # (x, y)
-
-
-def survey(source: EventSource) -> Survey:
-    parts = [part for part in _stretches(source) if len(part)]
-    x, y = whole_pixels(events := Events.join(parts))
+def survey(source: EventSource) -> tuple[tuple[int, int], list[tuple[int, int]]]:
+    """(H, W) as far as events were seen, and each hot pixel's (x, y)."""
+    x, y = whole_pixels(events := Events.join(_stretches(source)))
     valid = (x >= 0) & (y >= 0) & (x < MAX_SIDE) & (y < MAX_SIDE)
     if not valid.any():
-        return Survey((1, 1), [])
+        return (1, 1), []
     size = _extent(y[valid]), _extent(x[valid])
     valid &= (y < size[0]) & (x < size[1])
     pixel = y[valid].astype(np.int32) * size[1] + x[valid]
@@ -34,11 +27,10 @@ def survey(source: EventSource) -> Survey:
     hot = np.zeros(size, bool)
     for measure, least in ((counts, 60), (drift, 30)):
         for row, column in np.argwhere(measure > max(least, 3 * np.percentile(measure, 90))):
-            around = np.sort(
-                measure[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3], None
-            )
+            near = np.s_[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3]
+            around = np.sort(measure[near], None)
             hot[row, column] |= measure[row, column] > least + 5 * around[max(len(around) - 5, 0)]
-    return Survey(size, [(column, row) for row, column in np.argwhere(hot).tolist()])
+    return size, [(column, row) for row, column in np.argwhere(hot).tolist()]
 
 
 def _extent(values: Array) -> int:

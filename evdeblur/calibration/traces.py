@@ -17,6 +17,7 @@ from evdeblur.data.io.images import Array
 # The missing step comes before the event that reveals the turn, by the lesser of these shares of
 # the times to that pixel's next event and since its last. Simulated clocks then come out unbiased.
 OF_NEXT, OF_LAST = 1.0, 0.5
+_RANGE = 400  # half thresholds that a level may move within an exposure
 
 
 class Levels(NamedTuple):
@@ -39,27 +40,14 @@ class Traces:
         """The events must be in order from the time `opens`, and lie on the pixels of `size`."""
         pixel = events.y.astype(np.int32) * size[1] + events.x
         firsts = np.append(0, np.bincount(pixel, minlength=size[0] * size[1]).cumsum())
-        t, p = _by_pixel(pixel, firsts[:-1].copy(), events.t, events.p)
-        return cls(size, *_steps(firsts, t, p, opens))
+        order = pixel.astype(np.min_scalar_type(len(firsts))).argsort(kind="stable")  # by radix
+        return cls(size, *_steps(firsts, events.t[order], events.p[order], opens))
 
     def over(self, start: float, end: float, contrast: float) -> Levels:
         gains = np.exp((np.arange(-_RANGE, _RANGE + 1) * contrast / 2).clip(-30, 30))
-        mean, *rest = _window(self.firsts, self.times, self.levels, start, end, gains).reshape(
-            3, *self.size
-        )
-        return Levels(np.log(mean) / np.float32(contrast) + rest[0], *rest)
-
-
-_RANGE = 400  # half thresholds that a level may move within an exposure
-
-
-@compiled()
-def _by_pixel(pixel: Array, places: Array, t: Array, p: Array) -> tuple[Array, Array]:
-    times, signs = np.empty(len(t)), np.empty(len(t), np.int8)
-    for i in range(len(t)):
-        times[places[pixel[i]]], signs[places[pixel[i]]] = t[i], p[i]
-        places[pixel[i]] += 1
-    return times, signs
+        found = _window(self.firsts, self.times, self.levels, start, end, gains)
+        mean, first, last = found.reshape(3, *self.size)
+        return Levels(np.log(mean) / np.float32(contrast) + first, first, last)
 
 
 @compiled()

@@ -114,9 +114,8 @@ def check_fit(
     if settings.allow_misfit or settings.name == "simulated":
         return
     published, judge = settings.name in PUBLISHED_COUNTS, Judge(torch.device("cpu"))
-    unasked = Corrections().model_dump(
-        include=settings.corrections().keys() - {"exposure", "timestamp"}
-    )
+    corrected = settings.corrections().keys() - {"exposure", "timestamp"}
+    unasked = Corrections().model_dump(include=corrected)
     step = len(found) * (8 if published else 1) // MOST_SCREENED + 1
     for recording in tqdm(found[::step], "Checking the fit", leave=False, delay=2, disable=None):
         jury = Jury(recording, judge, stereo_model)

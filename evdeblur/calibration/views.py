@@ -44,9 +44,8 @@ def wide_views(sensor: Size, frame: Size) -> list[Array]:
 
 def _centred(sensor: Size, frame: Size, flips: Flips, x: float, y: float, degrees: float) -> Array:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    matrix = np.array([[cos * x, -sin * y, 0], [sin * x, cos * y, 0], [0, 0, 1]]) @ flips.matrix(
-        sensor
-    )
+    turn = np.array([[cos * x, -sin * y, 0], [sin * x, cos * y, 0], [0, 0, 1]])
+    matrix = turn @ flips.matrix(sensor)
     centre = matrix @ [(sensor[1] - 1) / 2, (sensor[0] - 1) / 2, 1]
     matrix[:2, 2] += (np.array(frame[::-1]) - 1) / 2 - centre[:2]
     return matrix
@@ -90,10 +89,8 @@ def describe_view(matrix: Array, frame: Size) -> str:
     """Such as "mirrored, shifted by (3.0, -4.0) px"."""
     flips = orientation(matrix)
     rest = matrix / matrix[2, 2] @ np.linalg.inv(flips.matrix(flips.size(frame)))
-    scale, angle = (
-        np.sqrt(abs(np.linalg.det(rest[:2, :2]))),
-        np.degrees(np.arctan2(rest[1, 0] - rest[0, 1], rest[0, 0] + rest[1, 1])),
-    )
+    scale = np.sqrt(abs(np.linalg.det(rest[:2, :2])))
+    angle = np.degrees(np.arctan2(rest[1, 0] - rest[0, 1], rest[0, 0] + rest[1, 1]))
     moves = displacement(np.eye(3), rest, frame)
     words = [ORIENTATIONS[flips]] * any(flips)
     words += [f"turned by {abs(angle):.1f}°"] * int(abs(angle) >= 0.3)

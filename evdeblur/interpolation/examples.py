@@ -38,9 +38,7 @@ def _scene(settings: SceneSettings, split: str, number: int) -> Scene:
     if number % ALONE == 0:
         return replace(scene, settings=settings.model_copy(update={"frames": 1}))
     low, high = settings.gap
-    gap = (
-        low + (high - low) * scene.rng(0, 5).random() ** 2
-    )  # more long ones than other scenes have
+    gap = low + (high - low) * scene.rng(0, 5).random() ** 2  # more long ones than others have
     blur = tuple(min(length, LONGEST / (1 + gap)) for length in settings.blur)
     changes = {"frames": 2, "blur": blur, "gap": (gap, gap)}
     return replace(scene, settings=settings.model_copy(update=changes))
@@ -90,16 +88,14 @@ class _Example:
             frames=[scene.blurry(k) for k in indices],
             events=events[events.t.argsort(kind="stable")],  # a copy, which frees the others
         )
-        whole = recording.whole
+        whole, blurry = recording.whole, [recording.frame(k) for k in indices]
         clip = Inputs(recording, Encoding(limit=64)).clip(indices, whole, NO_FLIPS)
         with torch.no_grad():
             out = bundled_model("cmta-small")(clip["frames"][:, None], clip["events"][:, None])
         sharp = out["frames"][:, 0].float().permute(0, 2, 3, 1).numpy()
-        if recording.frame(0).shape[2] == 1:
+        if blurry[0].shape[2] == 1:
             sharp = sharp.mean(3, keepdims=True)
-        keys = [
-            Keyframe(recording, k, recording.frame(k), quantise(sharp[k]), whole) for k in indices
-        ]
+        keys = [Keyframe(recording, k, blurry[k], quantise(sharp[k]), whole) for k in indices]
         return Stretch(keys, pace_of(recording))
 
 

@@ -35,12 +35,11 @@ class StraightPaths:
         """`guesses` are rough flows from each of the two frames to the other."""
         self.greys, flows, errors = greys, [], []
         for own, other, guess in zip(greys, greys[::-1], guesses, strict=True):
-            rest = optical_flow(own, warp(other, guess := _blurred(guess, 5)))
+            rest = optical_flow(own, warp(other, guess := blurred(guess, 5)))
             flow = rest + warp(guess, rest)
             flows.append(flow[::2, ::2])
-            errors.append(
-                _blurred(cv2.absdiff(warp(other, flow), own).astype(np.float32), 3)[::2, ::2]
-            )
+            error = cv2.absdiff(warp(other, flow), own).astype(np.float32)
+            errors.append(blurred(error, 3)[::2, ::2])
         self.motion = np.stack([flows[0], -flows[1]])  # from the first frame to the second
         places = np.indices(errors[0].shape, np.float32)[::-1].transpose(1, 2, 0) + 0.25
         # Where paths meet, the last one counts: that which fits well, or is fast and so in front.
@@ -67,14 +66,12 @@ class StraightPaths:
         """`flows` or its own: at each pixel, those that make the three pictures agree more."""
         own, errors = self.flows(share, guide), []
         for pair in (flows, own):
-            first, second = (
-                warp(*x).astype(np.float32) for x in zip(self.greys, pair, strict=True)
-            )
+            first, second = (image.astype(np.float32) for image in map(warp, self.greys, pair))
             off = cv2.GaussianBlur(first + share * (second - first) - guide, (5, 5), 1)
             errors.append(abs(first - second) + 3 * abs(off))
-        keep = (_blurred(errors[0] - errors[1], 4) <= 0)[..., None]
+        keep = (blurred(errors[0] - errors[1], 4) <= 0)[..., None]
         return [np.where(keep, theirs, ours) for theirs, ours in zip(flows, own, strict=True)]
 
 
-def _blurred(planes: Array, sigma: float) -> Array:
+def blurred(planes: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(planes, (0, 0), sigma)
