@@ -54,9 +54,7 @@ def own_sources(config: Config, training: bool) -> dict[str, dict[str, bytes]]:
 
 
 def code_of(sources: Mapping[str, Mapping[str, bytes]]) -> Code:
-    hashes = {
-        s: {name: _hash(text) for name, text in files.items()} for s, files in sources.items()
-    }
+    hashes = {s: {n: _hash(text) for n, text in files.items()} for s, files in sources.items()}
     return _project() | {"sources": hashes}
 
 

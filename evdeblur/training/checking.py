@@ -99,7 +99,9 @@ class Report:
         try:
             self._check_fit(recording, published)
             if counts:
-                self._draw(recording, split, max(counts, key=lambda index: counts[index]))
+                path = self.pictures / f"{split}-{recording.name}.png".lstrip("-")
+                write_image(path, beside_its_frame(recording, max(counts, key=counts.__getitem__)))
+                self.say(f"  Picture: {path}")
         except UserError as error:
             if str(error) not in errors:
                 self.problem(str(error))
@@ -138,10 +140,9 @@ class Report:
             fit = f"Measured: {found}" if found else "Polarity, axes and clock fit the frames"
             mended = f", or {finding.gain:.1f} if that is mended" * bool(found)
             self.say(f"  {fit}. Deblurring should gain {given:.1f} dB{mended}.")
-        before, after = (
-            applied_to(r).calibration.hot_pixels for r in (recording, finding.recording)
-        )
-        return self.say(f"  {len(after) - len(before)} hot pixel(s).") if after != before else None
+        before, after = (applied_to(r).calibration for r in (recording, finding.recording))
+        hot = len(after.hot_pixels) - len(before.hot_pixels)
+        return self.say(f"  {hot} hot pixel(s).") if hot else None
 
     def conclusion(self) -> str:
         if self.problems:
@@ -149,11 +150,6 @@ class Report:
         if self.unconfirmed:
             return f"The files are sound, but the fit of {some(self.unconfirmed)} is not confirmed."
         return "No problems found."
-
-    def _draw(self, recording: Recording, split: str, index: int) -> None:
-        path = self.pictures / f"{split}-{recording.name}.png".lstrip("-")
-        write_image(path, beside_its_frame(recording, index))
-        self.say(f"  Picture: {path}")
 
     def _check_leaks(self, splits: Mapping[str, Sequence[Recording]]) -> None:
         """A sequence is known by its name, and by its first frame in case it was renamed."""
@@ -166,9 +162,8 @@ class Report:
                         marks.append(digest([frame]))
                 found = {homes.setdefault(mark, (split, recording.name)) for mark in marks}
                 for other, name in sorted(home for home in found if home[0] != split):
-                    self.problem(
-                        f"{split}/{recording.name} is in both splits: it is also {other}/{name}."
-                    )
+                    ours, theirs = f"{split}/{recording.name}", f"{other}/{name}"
+                    self.problem(f"{ours} is in both splits: it is also {theirs}.")
 
     def _compare_counts(self, name: str, splits: Mapping[str, Sequence[Recording]]) -> None:
         for split, published in PUBLISHED_COUNTS.get(name, {}).items():

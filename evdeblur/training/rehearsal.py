@@ -140,9 +140,7 @@ class _Timed(Trainer):
             if plan.validation:
                 _read_all(self, plan.validation, "validation")
                 return _time_scoring(self.validator.network(model), scorer, plan.validation, world)
-            if plan.watched:
-                return self._time(lambda: self.validator.score_training_frames(model, self.step))
-        return 0.0
+            return self._time(lambda: self.validator.score(model, self.step))
 
 
 class _Resumed(Trainer):

@@ -30,9 +30,8 @@ class RunFolder:
         incoming = self.path / ".state.incoming"
         write_whole(incoming, content.getvalue())
         if self.newest.exists() and state["step"] != self.newest_step:  # else keep the older step
-            self.newest.replace(
-                self.previous if self.newest_is_sound else self.path / "state.damaged.pt"
-            )
+            aside = self.previous if self.newest_is_sound else self.path / "state.damaged.pt"
+            self.newest.replace(aside)
         incoming.replace(self.newest)
         self.newest_is_sound, self.newest_step = True, state["step"]
 
@@ -59,10 +58,8 @@ class RunFolder:
             hint = f", with train.init={weights[-1]} to start from its weights" if weights else ""
             raise UserError(f"{cause} Nothing was changed. Choose another output{hint}.")
         if (config := self.path / "config.yaml").exists():
-            lines = config.read_bytes().splitlines()
-            if not {key.encode() for key in Config.model_fields} <= {
-                line.partition(b":")[0] for line in lines
-            }:  # a run's own names every key
+            keys = {line.partition(b":")[0] for line in config.read_bytes().splitlines()}
+            if any(key.encode() not in keys for key in Config.model_fields):  # a run's own has all
                 raise UserError(f"{config} is in the way, and is not ours. Choose another output.")
         return None
 

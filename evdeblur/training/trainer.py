@@ -155,16 +155,16 @@ class Trainer:
         train, began = self.config.train, time.perf_counter()
         parts = [next(self.batches) for _ in range(train.accumulate)]
         self.waited = time.perf_counter() - began
+        problems = [part for part in parts if isinstance(part, str)]
         sound = [part for part in parts if not isinstance(part, str)]
-        stopped_by, faulty = self.world.largest(self.stop.signal, len(sound) < len(parts))
+        stopped_by, faulty = self.world.largest(self.stop.signal, len(problems))
         if stopped_by or faulty:
             self._flush()
             self._save()
-            if stopped_by:
-                self.stop.signal = stopped_by
-                return False
-            problems = self.world.gather([part for part in parts if isinstance(part, str)])
-            raise UserError(next(filter(None, problems))[0])
+            if not stopped_by:
+                raise UserError(next(filter(None, self.world.gather(problems)))[0])
+            self.stop.signal = stopped_by
+            return False
 
         seed_everything(self.config.seed, self.step, self.world.rank)
         self.lr = train.learning_rate(self.step, len(self.plan.clips))
@@ -193,8 +193,7 @@ class Trainer:
         if validate or save or log or snapshot:
             self._flush()
         if snapshot:
-            with self.learner.for_use() as model:
-                self._save_weights(f"snapshots/step-{self.step:07d}", model)
+            self._save_weights(f"snapshots/step-{self.step:07d}")
         if save or snapshot or self.unscored:
             self._save()
         if save:
@@ -294,27 +293,24 @@ class Trainer:
     def _score(self) -> None:
         """If a signal cuts this short, the saved state has the next job do it again."""
         with self.learner.for_use() as model:
-            if self.plan.validation:
-                psnr = self.validator.validate(model, self.step)
-                if psnr is not None and (self.best is None or psnr > self.best):
-                    self.best = psnr
-                    self._save_weights("best", model)
-            elif self.plan.watched:
-                self.validator.score_training_frames(model, self.step)
+            psnr = self.validator.score(model, self.step)
+        if psnr is not None and (self.best is None or psnr > self.best):
+            self.best = psnr
+            self._save_weights("best")
         if not self.validator.interrupted:
             self.unscored = False
             self._save()
 
-    def _save_weights(self, name: str, model: torch.nn.Module) -> None:
+    def _save_weights(self, name: str) -> None:
         path = self.folder.path / f"{name}.safetensors"
         about = self.config, self.step, self.plan.steps, self.origin
-        self.world.on_main(lambda: save_checkpoint(path, model.state_dict(), *about))
+        with self.learner.for_use() as model:
+            self.world.on_main(lambda: save_checkpoint(path, model.state_dict(), *about))
 
     def _save(self) -> None:
         """Weights first: a state that says "finished" must never stand without them."""
         if self.step:
-            with self.learner.for_use() as model:
-                self._save_weights("last", model)
+            self._save_weights("last")
         state = {
             "step": self.step,
             "steps": self.plan.steps,

@@ -55,8 +55,10 @@ class Validator:
     def network(self, model: nn.Module) -> Network:
         return Network(model, self.plan.clips.encoding, self.world.device, tile=self.test.tile)
 
-    def validate(self, model: nn.Module, step: int) -> float | None:
-        """The PSNR on the validation split; None if a signal cut it short."""
+    def score(self, model: nn.Module, step: int) -> float | None:
+        """The PSNR on the validation split; None if there is none, or a signal cut it short."""
+        if not self.plan.validation:
+            return self._score_training_frames(model, step) if self.plan.watched else None
 
         def show(_frame: str, kind: str, picture: Image) -> None:
             self.logger.picture(f"val/{kind}", picture, step)
@@ -70,7 +72,7 @@ class Validator:
         self.world.say(f"Step {step}: validation PSNR {means['psnr']:.2f} dB")
         return means["psnr"]
 
-    def score_training_frames(self, model: nn.Module, step: int) -> None:
+    def _score_training_frames(self, model: nn.Module, step: int) -> None:
         """This is only for the user's eyes, so its failure does not end the run."""
         if not self.baselines:
             edi = edi_method(Traits(), self.test.edi_threshold, self.world.device)
