@@ -39,9 +39,8 @@ class CMTA(nn.Module):
         self.crife = fusion(config, event_channels)
         self.encoder = PyramidEncoder(config.widths[0], config.widths, config.encoder_blocks)
         if config.ecitfa:
-            self.event_encoder = PyramidEncoder(
-                2 * event_channels, config.widths, config.event_blocks
-            )
+            two_grids = 2 * event_channels
+            self.event_encoder = PyramidEncoder(two_grids, config.widths, config.event_blocks)
         self.ecitfa = ECITFA(config) if config.ecitfa else JoinFrames(config)
         self.decoder = Decoder(config)
         # Not in the paper: see extras/.
@@ -82,20 +81,15 @@ class CMTA(nn.Module):
         """The frames' numbers in the video, each B_k (B, 3, H, W) and each E_k (B, C, H, W)."""
         steps.forget_before(clip[0])
         f = steps.each(self.encode_frame, [(k,) for k in clip], zip(b, e, strict=True))
-        eps = []
-        if self.config.ecitfa:
-            gap = min(self.config.neighbours, 1)  # with P = 0, a frame is its own neighbour
-            pairs = list(zip(clip, clip[gap:], strict=False))
-            eps = steps.each(self.encode_events, pairs, zip(e, e[gap:], strict=False))
+        gap = min(self.config.neighbours, 1)  # with P = 0, a frame is its own neighbour
+        pairs, grids = (list(zip(x, x[gap:], strict=False)) for x in (clip, e))
+        eps = steps.each(self.encode_events, pairs, grids) if self.config.ecitfa else []
 
         def sharp(t: int) -> Tensor:
-            near = slice(t - self.window // 2, t + self.window // 2 + 1)
-            if self.config.ecitfa:  # eq. 6 to 14
-                aligned = self.cascade(
-                    steps, clip[near], f[near], eps[near][: max(self.window - 1, 1)]
-                )
-            else:
-                aligned = self.ecitfa(*f[near])
+            first, stop = t - self.window // 2, t + self.window // 2 + 1
+            numbers, near, between = clip[first:stop], f[first:stop], eps[first : stop - gap]
+            # eq. 6 to 14
+            aligned = self.cascade(steps, numbers, near, between) if eps else self.ecitfa(*near)
             residual = self.decoder(aligned, b[t].shape[2:])
             add = add_to_logarithm if self.config.log_residual else Tensor.add
             result = add(b[t], residual)  # eq. 15

@@ -58,10 +58,10 @@ class DispNet(nn.Module):
         limit, released = self.config.max_disparity, self.config.warp == "released"
         b, e = self.frame_path(frame), self.event_path(events)
         if self.matching is None:
-            disparity, finer = self.de[3](self.pa[3](b[3], e[3])).float().sigmoid() * (limit / 8), 3
+            disparity = self.de[3](self.pa[3](b[3], e[3])).float().sigmoid() * (limit / 8)
         else:  # not in the paper
-            disparity, finer = self.matching(frame, events), 2
-        for i in reversed(range(finer)):
+            disparity = self.matching(frame, events)
+        for i in (2, 1, 0) if self.matching is None else (1, 0):
             coarse = 2 * F.interpolate(disparity, scale_factor=2.0, mode="bilinear")
             correction = self.de[i](self.pa[i](b[i], warp(e[i], coarse, released))).float()
             if self.config.subpixel:  # not in the paper
