@@ -170,7 +170,8 @@ class Stretch:
             near.blurry,
         ]
         events = [*nearby, *since, from_far, passed * self.thresholds.mean() / 4]
-        speeds = [cv2.magnitude(*cv2.split(flow)) / 8 for flow in (to_near, to_far)]
+        # cv2.magnitude would round by where in memory the flow happens to lie.
+        speeds = [np.sqrt(u * u + v * v) / 8 for u, v in map(cv2.split, (to_near, to_far))]
         numbers = [distance, alone, 2 * self.thresholds.mean()]
         constants = [np.broadcast_to(np.float32(number), doubt.shape) for number in numbers]
         planes = [*(p for image in colours for p in image.transpose(2, 0, 1)), *greys, *events]

@@ -58,7 +58,9 @@ class Validator:
     def score(self, model: nn.Module, step: int) -> float | None:
         """The PSNR on the validation split; None if there is none, or a signal cut it short."""
         if not self.plan.validation:
-            return self._score_training_frames(model, step) if self.plan.watched else None
+            if self.plan.watched:
+                self._score_training_frames(model, step)
+            return None
 
         def show(_frame: str, kind: str, picture: Image) -> None:
             self.logger.picture(f"val/{kind}", picture, step)

@@ -14,6 +14,7 @@ from evdeblur.data.formats.time_table import read_times
 from evdeblur.data.simulation.esim import EventCamera, Sensor
 from evdeblur.data.simulation.scenes import Scene, SceneSettings
 from evdeblur.inference import output
+from evdeblur.interpolation import examples
 from evdeblur.interpolation.candidates import DARK, fit_thresholds
 from evdeblur.interpolation.timeline import Timeline
 
@@ -198,3 +199,9 @@ def test_both_thresholds_are_found_from_two_frames():
     counts = np.zeros((2, 64, 96), np.float32)
     np.add.at(counts, ((events.p < 0).astype(int), events.y, events.x), 1)
     assert fit_thresholds([(video[0], video[-1], counts)]) == pytest.approx([0.06, 0.0417], rel=0.2)
+
+
+def test_an_instants_planes_are_the_same_bits_each_time():
+    """A resumed run needs that."""
+    grids = examples.load("train", {"train_scenes": 2, "size": (48, 48)})[1].grids[::4]
+    assert np.array_equal(list(grids), list(grids))
