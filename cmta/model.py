@@ -85,19 +85,25 @@ class CMTA(nn.Module):
         pairs, grids = (list(zip(x, x[gap:], strict=False)) for x in (clip, e))
         eps = steps.each(self.encode_events, pairs, grids) if self.config.ecitfa else []
 
-        def sharp(t: int) -> Tensor:
+        def residual(t: int) -> Tensor:
             first, stop = t - self.window // 2, t + self.window // 2 + 1
             numbers, near, between = clip[first:stop], f[first:stop], eps[first : stop - gap]
             # eq. 6 to 14
             aligned = self.cascade(steps, numbers, near, between) if eps else self.ecitfa(*near)
-            residual = self.decoder(aligned, b[t].shape[2:])
-            add = add_to_logarithm if self.config.log_residual else Tensor.add
-            result = add(b[t], residual)  # eq. 15
-            return result if self.recolour is None else self.recolour(b[t], result)
+            return self.decoder(aligned, b[t].shape[2:])
 
-        if self.merge is not None:  # not in the paper
-            return {"frames": self.merge(*drafts(steps, clip, b, e, sharp))[:, None]}
-        return {"frames": sharp(len(clip) // 2)[:, None]}
+        middle = len(clip) // 2
+        if not (self.config.log_residual or self.recolour or self.merge):
+            return {"frames": (b[middle] + residual(middle))[:, None]}  # eq. 15
+
+        # Not in the paper: see extras/.
+        def sharp(t: int) -> Tensor:
+            add = add_to_logarithm if self.config.log_residual else Tensor.add
+            result = add(b[t], residual(t))
+            return self.recolour(b[t], result) if self.recolour else result
+
+        result = self.merge(*drafts(steps, clip, b, e, sharp)) if self.merge else sharp(middle)
+        return {"frames": result[:, None]}
 
     def encode_frame(self, frame: Tensor, events: Tensor) -> Pyramid:
         """B_k (B, 3, H, W) and E_k (B, C, H, W) -> 𝒢_k (eq. 1 to 5) -> ℱ_k."""
