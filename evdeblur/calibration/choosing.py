@@ -9,7 +9,7 @@ import numpy as np
 from evdeblur.data.corrections import applied_to, correct
 from evdeblur.data.recording import Recording, pace_of
 
-from .estimator import EXACT, Found, Search, clock_of
+from .estimator import EXACT, FITS, Found, Search, clock_of
 from .jury import Jury
 from .proposals import lengthened, proposals
 
@@ -61,7 +61,9 @@ class Chooser:
             shortened = _length(scanned) < 0.9 * _length(start)
             if not shortened or (closer and closer.agreement > (found.agreement if found else 0)):
                 best, found = self._among(scanned, search, closer, [best]), closer
-        return best if jury.gain(best) >= USEFUL or not stated else given, found
+        # Where little moves, all gains look small. A fit may then still turn harm into help.
+        mends = stated and found and found.agreement >= FITS and jury.gain(given) < 0
+        return best if not stated or jury.gain(best) >= (0 if mends else USEFUL) else given, found
 
     def worth(self, candidate: Recording) -> float:
         """Its expected gain, less the lead that its changes need in order to be clear."""

@@ -23,7 +23,7 @@ SAME = 0.25  # sensor pixels within which two views count as one
 def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
     """Keys of `Calibration`. Each view comes with the clock and exposure that suit it best."""
     recording, evidence, best = search.recording, found.evidence, found.fit
-    size, times, tried = recording.size, free_times(evidence), list[Array]()
+    size, times = recording.size, free_times(evidence)
     plain = min(
         [search.view, *views.plain_views(search.sensor, size)],
         key=lambda view: views.displacement(view, best.matrix, size).std(0).sum(),
@@ -56,19 +56,17 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
             shifted = refine(evidence, replace(best, matrix=moved, delay=late), SHIFT, ()).matrix
             free = refine(evidence, replace(affine, delay=late), AFFINE, ()).matrix
             given = applied_to(recording).calibration.model_dump(include={"time_offset"})
-            yield from (keys(v, late, best.length) | given for v in [plain, *_whole(shifted), free])
+            fitted = _distinct([plain, *_whole(shifted), free], size)
+            yield from (keys(view, late, best.length) | given for view in fitted)
     fine = search.on_clock(clock_of(evidence.recording, best.delay), 6, side=FINE)
     if fine and not (fine.cut or evidence.cut):  # `keys` then counts delays from this
         evidence, best = fine, replace(best, delay=0)
     if "length" in times and (shorter := _shorter(evidence, best)):
         best, times = shorter, {"delay"}
-    for view in ladder:
-        pixel = views.pixel_size(view)
-        if all(views.distance(view, other, size) > SAME * pixel for other in tried):
-            tried.append(view)
-            near = views.distance(view, best.matrix, size) < 2 * pixel
-            fit = refine(evidence, replace(best, matrix=view), (), times if near else ())
-            yield keys(view, fit.delay, fit.length)
+    for view in (tried := _distinct(ladder, size)):
+        near = views.distance(view, best.matrix, size) < 2 * views.pixel_size(view)
+        fit = refine(evidence, replace(best, matrix=view), (), times if near else ())
+        yield keys(view, fit.delay, fit.length)
     if recording.has_exposure_lengths and not evidence.cut:
         view = next((v for v in tried if views.distance(v, best.matrix, size) < 1.5), tried[0])
         stated, period = (end - start) / evidence.pace, period_of(recording) / evidence.pace
@@ -81,6 +79,15 @@ def proposals(search: Search, found: Found) -> Iterator[dict[str, Any]]:
             yield keys(view, fit.delay, fit.length)
     if found.agreement < SURE or views.distance(plain, best.matrix, size) > 1:
         yield keys(ladder[:2][-1], best.delay, best.length) | {"stereo": True}
+
+
+def _distinct(ladder: list[Array], size: tuple[int, int]) -> list[Array]:
+    """Of views that count as one, the first."""
+    kept: list[Array] = []
+    for view in ladder:
+        if all(views.distance(view, other, size) > SAME * views.pixel_size(view) for other in kept):
+            kept.append(view)
+    return kept
 
 
 def _whole(shifted: Array) -> list[Array]:
