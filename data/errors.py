@@ -1,7 +1,7 @@
 """The one exception for mistakes that a user can mend."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,12 @@ _KINDS = (
 
 class UserError(Exception):
     """Bad input. The message names the file or setting, the cause and, if there is one, the fix."""
+
+
+def some(names: Collection[object], most: int = 6) -> str:
+    """The first few names, for an error message."""
+    shown = ", ".join(str(name) for name in list(names)[:most]) or "nothing"
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 @contextmanager

@@ -16,9 +16,10 @@ from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, field_validator
 
 from .errors import UserError
+from .settings import Settings
 
 OURS = ("evdeblur", "cmta", "stednet")
 
@@ -35,6 +36,21 @@ _places: dict[str, None] = {}  # the files and modules that parts came from
 
 def is_own(name: str) -> bool:
     return ":" in name
+
+
+class OwnPart(Settings):
+    """An entry of a list of parts. Its other keys are the part's arguments."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+    @field_validator("name")
+    @classmethod
+    def _is_own(cls, name: str) -> str:
+        if not is_own(name):
+            raise ValueError(f"name it as file.py:Name or module:Name, not {name!r}")
+        return name
 
 
 def check_name(name: str, built_in: Mapping[str, Any]) -> str:

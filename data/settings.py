@@ -1,10 +1,10 @@
 """The base of every config section, and errors that suggest the right key."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from .errors import UserError
 
@@ -20,6 +20,17 @@ class Settings(BaseModel):
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[float, Field(ge=0)]
 S = TypeVar("S", bound=Settings)
+
+
+def one_of(names: Collection[str]) -> AfterValidator:
+    """For a setting that names an entry of a table."""
+
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"must be one of {', '.join(names)}, not {name!r}")
+        return name
+
+    return AfterValidator(check)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -3,23 +3,12 @@
 Names load when they are first used, so that `evdeblur --help` does not wait for torch.
 """
 
+# ruff: noqa: F403, F405
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import (
-        Deblurrer,
-        UserError,
-        build_model,
-        calibrate,
-        dataset,
-        deblur,
-        frames_at,
-        load_encoding,
-        load_model,
-        open_recording,
-        score,
-    )
+    from .api import *
 
 __version__ = "0.2.0"
 __all__ = [

@@ -1,7 +1,8 @@
 """The functions that `evdeblur` offers at its top level."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -19,6 +20,7 @@ from .data.datasets.catalog import SPLITS, Split, load_split
 from .data.errors import UserError
 from .data.events.encodings import Encoding
 from .data.formats.opener import open_recording
+from .data.io.images import Image
 from .data.recording import Recording
 from .data.sampling.clips import Augmentation, Clips, RandomClips
 from .data.sampling.inputs import Inputs
@@ -26,8 +28,9 @@ from .data.settings import checked
 from .evaluation.images import as_arrays, pairs_of
 from .evaluation.scorer import CPU, Scorer
 from .evaluation.settings import TestSettings
-from .inference.deblurring import deblur, frames_at
+from .inference.job import Job, Request, Weights
 from .inference.live import Deblurrer
+from .inference.slow_motion import SlowMotion
 from .models.building import Traits, create_model
 from .models.checkpoints import Trust, encoding_of, open_weights
 from .training.caching import use_cache
@@ -54,6 +57,64 @@ def load_model(
         config: Names the model of a bare state dict.
     """
     return open_weights(checkpoint, config).model(trust)
+
+
+def deblur(
+    recording: Any,
+    checkpoint: Weights | None = None,
+    *,
+    events: Any = None,
+    exposures: Any = None,
+    method: str | None = None,
+    threshold: float | None = None,
+    config: str | Path | None = None,
+    trust: Trust = None,
+    device: str = "auto",
+    precision: str = "auto",
+    tile: int | None = None,
+    calibrate: bool = True,
+    allow_no_events: bool = False,
+    allow_misfit: bool = False,
+    **options: Any,
+) -> Iterator[Image]:
+    """Iterate over the mid-exposure frames: (H, W, 3) RGB or (H, W) grey, of the input's type.
+
+    The recording is checked at the call; frames are computed as they are taken. One that
+    deblurring would harm comes back as it is, with a warning.
+
+    Args:
+        recording: With `events`, `exposures` and `options`, what `open_recording` takes.
+        checkpoint: A weights file, a bundled name or a model. By default `cmta-small`, or
+            `stednet-small` for a stereo pair.
+        method: "edi" for the event double integral, in place of a network; `threshold` is its c.
+        config: Names the model of a bare state dict, or the event encoding of a model.
+        calibrate: Whether to find and mend a misfit of clock, polarity or view.
+        allow_misfit: Refuse no misfit, and keep no frame blurry.
+        allow_no_events, device, precision, tile, trust: As for `evdeblur deblur`.
+    """
+    opened = open_recording(recording, events=events, exposures=exposures, **options)
+    running = config, trust, device, precision, tile
+    checks = calibrate, allow_no_events, allow_misfit
+    job = Job(Request(checkpoint, method, threshold, *running, *checks), opened, warnings.warn)
+    return (result.as_given() for result in job.results())
+
+
+def frames_at(
+    recording: Any, times: Iterable[float], checkpoint: Weights | None = None, **options: Any
+) -> Iterator[Image]:
+    """Iterate over sharp frames at `times`, on the frames' clock, in the form that `deblur` gives.
+
+    It takes the options of `deblur`. The recording and the times are checked at the call. Frames
+    are made in time order, so those that are asked for out of order wait in memory.
+    """
+    if not isinstance(times, Iterable) or isinstance(times, str):
+        raise UserError(f"The times must be a sequence of numbers, not {times!r}.")
+    ours = {f.name: options.pop(f.name) for f in fields(Request) if f.name in options}
+    job = Job(Request(checkpoint, **ours), open_recording(recording, **options), warnings.warn)
+    slow = SlowMotion(job, times)
+    if slow.left_out:
+        raise UserError(f"{slow.stereo_notice}. Ask only for times inside the exposures.")
+    return slow.in_turn() if len(slow.times) else iter(())
 
 
 def calibrate(recording: Any, **options: Any) -> Recording:

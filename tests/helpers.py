@@ -136,7 +136,7 @@ def use_blocks_of(count, monkeypatch):
     """So that a few events fill many blocks."""
     for module in ("array_files", "hdf5", "event_table"):
         monkeypatch.setattr(f"evdeblur.data.formats.{module}.BLOCK", count)
-    for module in ("intake", "sorting", "stores"):
+    for module in ("intake", "stores"):
         monkeypatch.setattr(f"evdeblur.data.events.{module}.BLOCK", count)
 
 

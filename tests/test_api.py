@@ -1,6 +1,8 @@
 """The calls that a user's own program makes."""
 
+import inspect
 import pickle
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import evdeblur
 from evdeblur import UserError
+from evdeblur.inference.job import Request
 
 SCENES = ["data.simulated.test_scenes=2", "data.simulated.test_size=[24,40]"]
 
@@ -65,6 +68,12 @@ def test_every_form_of_an_image_gets_scikit_images_scores(size):
         assert evdeblur.score(*map(form, pair), "skimage") == pytest.approx(expected, abs=1e-9)
     grey = evdeblur.score(*pair[..., 0], "skimage")["ssim"]
     assert grey == pytest.approx(structural_similarity(*pair[..., 0]))
+
+
+def test_deblur_shows_every_keyword_with_its_default():
+    shown = inspect.signature(evdeblur.deblur).parameters
+    assert all(shown[field.name].default == field.default for field in fields(Request))
+    assert {"events", "exposures"} < shown.keys()
 
 
 IMAGE = np.full((12, 12, 3), 0.5)

@@ -10,9 +10,8 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator, model_
 
 from ..corrections import Corrections, correct, give
 from ..degrading import Degrade
-from ..errors import UserError
+from ..errors import UserError, some
 from ..formats.calibration_file import read_calibration
-from ..io.files import some
 from ..parts import Kind, check_name, describe_value, is_own
 from ..recording import Recording
 from ..simulation.scenes import SceneSettings

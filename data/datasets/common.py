@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ..corrections import applied_to, correct, uncorrected
-from ..errors import UserError, reading
+from ..errors import UserError, reading, some
 from ..events.arrays import EventSource, Time
 from ..events.stores import IntervalFiles
 from ..formats.containers import ONLY
-from ..io.files import contents, list_files, list_folders, some
+from ..io.files import contents, list_files, list_folders
 from ..io.images import Array, Image, image_files
 from ..recording import Recording
 

@@ -1,6 +1,5 @@
 """GoPro and REBlur as EFNet publishes them: `{train,test}/<sequence>.h5`, raw events or SCER."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -8,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UserError
-from ..events.arrays import Events, EventSource, Time
-from ..formats.hdf5 import Hdf5Events, exposure_of, read_frame
-from ..io.files import contents, list_files, list_folders, some, subfolder
+from ..errors import UserError, some
+from ..events.arrays import Events, EventSource, Mapped, Time
+from ..formats.hdf5 import Hdf5Events, exposure_of
+from ..io.files import contents, list_files, list_folders, subfolder
 from ..io.hdf5 import member, open_hdf5, read_array
 from ..io.images import Array, Image, from_bgr
 from ..io.lazy import Lazy
@@ -73,10 +72,10 @@ def read_sequence(path: Path, name: str) -> Recording:
             raise UserError(f"{path} is from {_TITLES[found]}. Set data.name={found}.")
         times: list[Any] = [exposure_of(file[key]) for key in keys["images"]]
     images, sharp = keys["images"], keys.get("sharp_images", [])
-    read, grids = partial(read_frame, path), None
+    read, grids = partial(_read_image, path, planes=stored), None
     events: EventSource | None = Hdf5Events(path, _COLUMNS)
     if stored:
-        read, events, times = partial(_read_planes, path), None, list(pairwise(range(count + 1)))
+        events, times = None, list(pairwise(range(count + 1)))
         grids = Lazy(partial(_read_scer, path), [*zip(keys["voxels"], keys["masks"], strict=True)])
     elif None in times:
         raise UserError(f"{path}: {images[times.index(None)]} has no timestamp.")
@@ -85,8 +84,8 @@ def read_sequence(path: Path, name: str) -> Recording:
     elif empty := [key for key, (start, end) in zip(images, times, strict=True) if end <= start]:
         raise UserError(f"{path}: the exposures of {some(empty)} do not end after they start.")
     else:
-        size = size[0] - CUT_ROWS, size[1]
-        read, events = partial(_read_cut, path), _Cut(Hdf5Events(path, _COLUMNS), size[0])
+        size, read = (size[0] - CUT_ROWS, size[1]), partial(read, end=-CUT_ROWS)
+        events = Mapped(Hdf5Events(path, _COLUMNS), partial(_without_cut_rows, size[0]))
     return Recording(
         name=path.stem,
         names=[key.partition("/")[2] for key in images],
@@ -117,26 +116,14 @@ def _windows(stamps: list[Time], path: Path) -> list[tuple[Time, Time]]:
     return list(pairwise(cuts))
 
 
-def _read_cut(path: Path, key: str) -> Image:
-    return read_frame(path, key)[:-CUT_ROWS]
+def _read_image(path: Path, key: str, planes: bool = False, end: int | None = None) -> Image:
+    """With `planes`, colours are stored first. The rows from `end` on are cut."""
+    image = read_array(path, key)
+    return from_bgr(np.moveaxis(image, 0, -1) if planes and image.ndim == 3 else image)[:end]
 
 
-@dataclass(frozen=True)
-class _Cut:
-    source: EventSource
-    height: int
-
-    def between(self, start: Time, end: Time) -> Events:
-        events = self.source.between(start, end)
-        return events[(events.y < self.height) | (events.y >= self.height + CUT_ROWS)]
-
-    def span(self) -> tuple[Time, Time] | None:
-        return self.source.span()
-
-
-def _read_planes(path: Path, key: str) -> Image:
-    planes = read_array(path, key)
-    return from_bgr(np.moveaxis(planes, 0, -1) if planes.ndim == 3 else planes)
+def _without_cut_rows(height: int, events: Events) -> Events:
+    return events[(events.y < height) | (events.y >= height + CUT_ROWS)]
 
 
 def _read_scer(path: Path, keys: tuple[str, str]) -> Array:

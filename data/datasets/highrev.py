@@ -6,11 +6,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import UserError
+from ..errors import UserError, some
 from ..events.arrays import Events
 from ..events.stores import IntervalFiles
 from ..formats.containers import describe_arrays
-from ..io.files import child, list_files, partners, some, subfolder
+from ..io.files import child, list_files, partners, subfolder
 from ..io.images import IMAGE_SUFFIXES, image_files
 from ..recording import Recording, from_files
 from .common import Numbered, descend, pick, read_arrays, sequence_folders

@@ -4,11 +4,9 @@ As in the paper: rectify, put 7 frames between neighbours, and average 49. The 7
 those are the truth.
 """
 
-import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -16,13 +14,14 @@ from typing import Any, Literal
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import UserError
+from ..errors import UserError, some
 from ..events.arrays import Events
 from ..formats.plain import read_metadata
-from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
-from ..io.files import entries, refuse_overlap, some, write_whole
-from ..io.images import Array, Image, quantise, read_image, to_float, to_grey, write_image
-from ..io.outputs import Output, locked
+from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing, ticks
+from ..io.files import entries, refuse_overlap, write_json
+from ..io.images import Image, quantise, read_image, to_float, to_grey, write_image
+from ..io.outputs import ADVICE, Output, locked
+from ..overlap import overlapped
 from ..simulation.blur import blur_of, mean_frame
 from . import dsec, mvsec, prepared
 from .common import Numbered, SharpVideo
@@ -45,7 +44,7 @@ class Preparation:
     workers: int = 1
     overwrite: bool = False
 
-    def run(self, say: Callable[[str], None] = print) -> None:
+    def run(self) -> None:
         """Sequences that are finished are kept, so the same call goes on after an interruption."""
         sequences, read = self._download()
         folders = {name: self.output / split / name for name, split in sequences.items()}
@@ -57,17 +56,17 @@ class Preparation:
         refuse_mixing(self.output, list(folders.values()), self.provenance(), self.overwrite)
         manifest = self._manifest(sequences)
         with locked(self.output):
-            write_whole(self.output / prepared.MANIFEST, manifest)
+            write_json(self.output / prepared.MANIFEST, prepared.FORMAT_VERSION, manifest)
             for number, (name, split) in enumerate(sequences.items(), 1):
                 label = f"[{number}/{len(sequences)}] {split}/{name}"
                 if name not in outputs:
-                    say(f"{label} is finished already.")
+                    print(f"{label} is finished already.")
                     continue
                 with outputs[name].building() as folder:
                     self._prepare(read(name), folder, label)
         splits = mvsec.SPLITS if self.dataset == "mvsec" else dsec.SPLITS
         if absent := [name for names in splits.values() for name in names if name not in sequences]:
-            say(f"The download lacks {some(absent)}, so this is not the whole benchmark.")
+            print(f"The download lacks {some(absent)}, so this is not the whole benchmark.")
 
     def export_frames(self) -> None:
         """Write only the rectified real frames, for an outside interpolator such as RIFE."""
@@ -110,24 +109,17 @@ class Preparation:
             return read_metadata(folder).get("provenance") == self.provenance()
         return False
 
-    def _manifest(self, sequences: dict[str, str]) -> str:
+    def _manifest(self, sequences: dict[str, str]) -> dict[str, Any]:
         """It also lists what was prepared here from another part of the download."""
         try:
             earlier = prepared.read_manifest(self.output)["sequences"]
         except UserError as error:
             if self.output.exists() and entries(self.output) and not self.overwrite:
-                raise UserError(
-                    f"{self.output} is not empty, and {error} Choose another output, or give "
-                    "--overwrite."
-                ) from error
+                raise UserError(f"{self.output} is not empty, and {error} {ADVICE}") from error
             earlier = {}
         kept = {n: split for n, split in earlier.items() if self._has_made(self.output / split / n)}
-        manifest = {
-            "format_version": prepared.FORMAT_VERSION,
-            "provenance": self.provenance(),
-            "sequences": dict(sorted((kept | sequences).items())),
-        }
-        return json.dumps(manifest, indent=2) + "\n"
+        listed = dict(sorted((kept | sequences).items()))
+        return {"provenance": self.provenance(), "sequences": listed}
 
     def _prepare(self, video: SharpVideo, folder: Path, label: str) -> None:
         starts = range(0, len(video.frames) - INTERVALS, INTERVALS)
@@ -140,18 +132,15 @@ class Preparation:
             given = _given_frames(self.interpolated / video.name, len(video.frames))
         writer = PlainWriter(folder, self.provenance(), stereo=True)
         writer.rectify = video.rectify
-        with ThreadPoolExecutor(self.workers) as pool:
-            # A few at a time, to bound the memory
-            groups = (starts[k : k + self.workers] for k in range(0, len(starts), self.workers))
-            blurs = (b for group in groups for b in pool.map(partial(_blur, video, given), group))
-            for frame, events in tqdm(blurs, label, len(starts), unit="blur"):
-                writer.add_frame(*frame)
-                writer.add_events(events)
+        blurs = overlapped(partial(_blur, video, given), starts, self.workers)
+        for frame, events in tqdm(blurs, label, len(starts), unit="blur"):
+            writer.add_frame(*frame)
+            writer.add_events(events, video.microseconds)
         writer.finish()
 
 
 def _blur(video: SharpVideo, given: Sequence[Path] | None, first: int) -> tuple[Any, Events]:
-    """The arguments of `add_frame`, and the events. Times are in microseconds."""
+    """The arguments of `add_frame`, with times in microseconds; and the events."""
     last = first + INTERVALS
     sharp = list(video.frames[first : last + 1])
     if given is None:
@@ -171,14 +160,9 @@ def _blur(video: SharpVideo, given: Sequence[Path] | None, first: int) -> tuple[
         raise UserError(
             f"{video.name}: events after {start} lie outside the {width}x{height} sensor."
         )
-
-    def microseconds(times: Array) -> Array:
-        scaled = times * video.microseconds
-        return scaled if scaled.dtype.kind == "i" else np.rint(scaled).astype(np.int64)
-
-    exposure = microseconds(np.array([start, end])).tolist()
+    exposure = ticks(np.array([start, end]), video.microseconds).tolist()
     disparity = None if video.disparity is None else video.disparity[first + INTERVALS // 2]
-    return (blurry, exposure, sharp, disparity), replace(events, t=microseconds(events.t))
+    return (blurry, exposure, sharp, disparity), events
 
 
 def _given_frames(folder: Path, real: int) -> list[Path]:

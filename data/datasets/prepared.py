@@ -1,13 +1,12 @@
 """DSEC, MVSEC and StEIC: as `evdeblur prepare` wrote them, or in the St-EDNet authors' layout."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError, reading, refuse_newer
+from ..errors import UserError, some
 from ..formats.opener import open_recording
 from ..formats.plain import read_metadata
-from ..io.files import contents, some
+from ..io.files import contents, reading_json
 from ..recording import Recording
 from .authors import LISTS, AuthorsSettings
 from .authors import load as load_authors
@@ -17,9 +16,7 @@ MANIFEST = "prepared.json"  # written first; it lists every sequence that the be
 
 
 def read_manifest(root: Path) -> dict[str, Any]:
-    with reading(root / MANIFEST, "the list of prepared sequences"):
-        manifest = json.loads((root / MANIFEST).read_text(encoding="utf-8"))
-        refuse_newer(manifest, FORMAT_VERSION, root)
+    with reading_json(root / MANIFEST, FORMAT_VERSION, "a list of prepared sequences") as manifest:
         return {key: dict(manifest[key]) for key in ("provenance", "sequences")}
 
 

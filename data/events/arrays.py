@@ -7,8 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import UserError
-from ..io.files import some
+from ..errors import UserError, some
 from ..io.images import Array
 
 Time = int | float

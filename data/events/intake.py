@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,18 @@ from tqdm import tqdm
 
 from ..errors import UserError
 from ..io.images import Array
+from ..overlap import overlapped
 from .arrays import Events, brighter_of, check_lengths, two_values
 from .columns import Columns, columns_of
-from .sorting import sort_once
 from .stores import BLOCK, BlockEvents, Spool
 
 COUNTER = 2**32
 LEAP = COUNTER // 4
+
+GROUP = 8  # blocks that are dealt at a time
+STRETCH = 4  # blocks that are sorted at a time
+CELLS = 1 << 16
+THREADS = 2  # beside the one that writes
 
 
 @dataclass
@@ -61,7 +67,44 @@ def take_in(pieces: Iterable[Columns], source: object) -> BlockEvents:
                 waiting, held = [], 0
     store.append(Events.join(waiting))
     store.blocks.flipped = first is not None and first != brighter_of(values)
-    return sort_once(store) if store.overlaps_itself() else store
+    return _sorted(store) if store.overlaps_itself() else store
+
+
+def _sorted(mixed: BlockEvents) -> BlockEvents:
+    """Sorts more events than fit in memory, and uses the `mixed` ones up.
+
+    They are dealt into stretches of time of a few blocks each, and then each stretch is sorted.
+    """
+    (first, last), numbers = mixed.span() or (0, 0), range(len(mixed.blocks))
+    sample = np.concatenate([mixed.blocks[k].t[::1009] for k in numbers[:: len(numbers) // 64 + 1]])
+    # Time is cut into fine cells, and neighbouring cells make up a stretch.
+    count, rate = mixed.count // (STRETCH * BLOCK) + 1, (CELLS - 1) / (last - first)
+    filled = np.bincount(((sample - first) * rate).astype(int), minlength=CELLS)
+    filled = (filled + len(sample) / CELLS / 4).cumsum()
+    stretch_of = (filled / filled[-1] * count).clip(max=count - 1).astype(np.min_scalar_type(count))
+
+    def deal(start: int) -> tuple[Events, Array]:
+        """A group of blocks stretch by stretch, and where each stretch starts."""
+        events = Events.join([mixed.blocks[k] for k in numbers[start : start + GROUP]])
+        stretches = stretch_of[((events.t - first) * rate).astype(int)]
+        order = np.argsort(stretches, kind="stable")  # a radix sort, for so short a type
+        starts = np.arange(count + 1, dtype=stretches.dtype)
+        return events[order], np.searchsorted(stretches, starts, sorter=order)
+
+    def gather(k: int) -> Events:
+        parts = (dealt.load(group, range(*ends[k : k + 2])) for group, ends in enumerate(bounds))
+        return Events.join([Events(*part) for part in parts]).sorted()
+
+    dealt, bounds, store = Spool(), [], BlockEvents(Spool(), mixed.source)
+    bar = partial(tqdm, desc=f"Sorting {mixed.source}", delay=2, leave=False)
+    for events, ends in overlapped(deal, bar(numbers[::GROUP]), THREADS):
+        dealt.append(events)
+        bounds.append(ends)
+    mixed.blocks = ()  # which removes their file
+    for events in overlapped(gather, bar(range(count)), THREADS):
+        store.append(events)
+    store.in_order, store.coarsest = False, mixed.coarsest  # as the file has them
+    return store
 
 
 def _blockwise(pieces: Iterable[Columns], source: object) -> Iterator[list[Array]]:

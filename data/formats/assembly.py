@@ -7,10 +7,10 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
-from ..errors import UserError
+from ..errors import UserError, some
 from ..events.arrays import Exposure
 from ..events.stores import BlockEvents
-from ..io.files import by_stem, contents, natural_key, some
+from ..io.files import by_stem, contents, natural_key
 from ..io.images import IMAGE_SUFFIXES, image_files
 from ..io.lazy import Lazy
 from ..io.limits import check_size

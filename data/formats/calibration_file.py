@@ -52,8 +52,8 @@ def _is_ours(path: Path) -> bool:
 
 def read_calibration(path: Path) -> Calibration:
     values = read_yaml(path)
-    if not isinstance(values, dict) or not isinstance(values.setdefault("format_version", 1), int):
-        raise UserError(f"{path} must hold `key: value` lines, as `evdeblur calibrate` writes.")
+    if not isinstance(values.setdefault("format_version", 1), int):
+        raise UserError(f"{path}: format_version must be a whole number, such as {FORMAT_VERSION}.")
     refuse_newer(values, FORMAT_VERSION, path)
     del values["format_version"]
     return checked(Calibration, values, path)

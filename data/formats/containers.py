@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UserError
+from ..errors import UserError, some
 from ..events.arrays import FIELDS, Exposure, find_fields
 from ..events.columns import tell_columns
-from ..io.files import natural_key, some
+from ..io.files import natural_key
 from .contents import CameraOptions
 from .exposure_table import exposures_in
 

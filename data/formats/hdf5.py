@@ -62,10 +62,6 @@ def exposure_of(image: Any) -> Exposure | None:
     return None
 
 
-def read_frame(path: Path, key: str) -> Image:
-    return from_bgr(read_array(path, key))
-
-
 def _read_image(path: Path, key: Key) -> Image:
     """Single images are BGR, as event_utils stores them. A stack is taken as RGB."""
     image = read_array(path, *key)

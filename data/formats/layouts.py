@@ -8,8 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import UserError
-from ..io.files import child, entries, list_files, list_folders, some
+from ..errors import UserError, some
+from ..io.files import child, entries, list_files, list_folders
 from .array_files import ARRAY_FILES
 from .contents import CameraOptions
 from .readers import CAMERA_FILES, READERS, TABLES, is_bag

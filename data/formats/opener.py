@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..corrections import Calibration, Corrections, correct, give
-from ..errors import UserError
-from ..io.files import child, partners, some
+from ..errors import UserError, some
+from ..io.files import child, partners
 from ..io.images import IMAGE_SUFFIXES, read_image
 from ..io.lazy import Lazy
 from ..recording import Recording

@@ -1,11 +1,10 @@
 """What a plain recording holds besides frames, times and events."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError, reading, refuse_newer
-from ..io.files import by_stem, child, list_folders, partners, refuse_extra, some
+from ..errors import UserError, some
+from ..io.files import by_stem, child, list_folders, partners, reading_json, refuse_extra
 from ..io.hdf5 import read_array
 from ..io.images import IMAGE_SUFFIXES, Array, image_files, read_disparity, read_image
 from ..io.lazy import Lazy
@@ -58,10 +57,7 @@ def _optional_disparity(path: Path | None) -> Array | None:
 
 
 def read_metadata(folder: Path) -> dict[str, Any]:
-    path = folder / METADATA
-    if not path.exists():
+    if not (folder / METADATA).exists():
         return {}
-    with reading(path, "JSON"):
-        metadata: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        refuse_newer(metadata, FORMAT_VERSION, folder)
-    return metadata
+    with reading_json(folder / METADATA, FORMAT_VERSION) as metadata:
+        return metadata

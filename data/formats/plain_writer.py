@@ -5,14 +5,15 @@ import json
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import UserError
+from ..errors import UserError, some
 from ..events.arrays import Events, Exposure, Time
-from ..io.files import entries, some, write_whole
+from ..io.files import entries, write_json, write_whole
 from ..io.hdf5 import appending_hdf5
 from ..io.images import Array, Image, image_files, write_disparity, write_image
 from ..io.outputs import ADVICE, SCRATCH, Output
@@ -52,6 +53,12 @@ def refuse_mixing(root: Path, made: list[Path], provenance: object, overwrite: b
         warnings.warn(f"{mixed}. They stay beside the new recordings.", stacklevel=2)
 
 
+def ticks(times: Array, scale: float) -> Array:
+    """As a writer takes times: in whole steps, of which one of their units has `scale`."""
+    scaled = times * scale
+    return scaled if scaled.dtype.kind == "i" else np.rint(scaled).astype(np.int64)
+
+
 class PlainWriter:
     """Writes a plain recording piece by piece. Use it inside `Output.building`.
 
@@ -89,9 +96,9 @@ class PlainWriter:
         """The truth for slow motion. `finish` takes the times."""
         write_image(self.folder / "instants" / f"{number:06d}.png", sharp)
 
-    def add_events(self, events: Events) -> None:
-        """Events with integer times, in order."""
-        _append(self.work / f"{self.part}.h5", events)
+    def add_events(self, events: Events, scale: float = 1) -> None:
+        """They must be in order. Their times are stored as `ticks`."""
+        _append(self.work / f"{self.part}.h5", replace(events, t=ticks(events.t, scale)))
 
     def checkpoint(self, **state: Any) -> None:
         """Marks a place to go on from. `state` holds the arrays that the caller needs for that."""
@@ -126,8 +133,7 @@ class PlainWriter:
                 file["rectify_map"] = self.rectify
             self.metadata["rectified"] = True
         _write_table(self.folder / "exposures.csv", [("file", "start", "end"), *self.rows])
-        metadata = {"format_version": FORMAT_VERSION, **self.metadata}
-        write_whole(self.folder / METADATA, json.dumps(metadata, indent=2) + "\n")
+        write_json(self.folder / METADATA, FORMAT_VERSION, self.metadata)
 
 
 def _write_table(path: Path, rows: list[tuple[Any, ...]]) -> None:

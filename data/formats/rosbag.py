@@ -12,9 +12,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..errors import UserError, reading
+from ..errors import UserError, reading, some
 from ..events.intake import take_in
-from ..io.files import list_files, some
+from ..io.files import list_files
 from ..io.images import Array, Image, from_bgr
 from ..io.scratch import Scratch, StoredImages
 from ..io.yaml_files import read_yaml

@@ -1,12 +1,15 @@
 """Listing folders as users have them, and writing files that are whole or absent."""
 
+import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
-from ..errors import UserError
+from ..errors import UserError, reading, refuse_newer, some
 
 ByStem = dict[tuple[str | int, ...], Path]
 
@@ -51,12 +54,6 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 def list_folders(folder: Path) -> list[Path]:
     return [path for path in entries(folder) if path.is_dir()]
-
-
-def some(names: Collection[object], most: int = 6) -> str:
-    """The first few names, for an error message."""
-    shown = ", ".join(str(name) for name in list(names)[:most]) or "nothing"
-    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def contents(folder: Path) -> str:
@@ -114,3 +111,16 @@ def write_whole(path: Path, content: bytes | str) -> None:
         if partial.exists():
             partial.unlink()
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
+    write_whole(path, json.dumps({"format_version": version, **content}, indent=2) + "\n")
+
+
+@contextmanager
+def reading_json(path: Path, known: int, kind: str = "JSON") -> Iterator[dict[str, Any]]:
+    """A stored file of a `known` version or older. An error within the block counts as damage."""
+    with reading(path, kind):
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        refuse_newer(content, known, path)
+        yield content

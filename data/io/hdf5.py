@@ -9,8 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..errors import UserError, reading
-from .files import some
+from ..errors import UserError, reading, some
 from .images import Array
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from ..errors import UserError, reading
-from .files import contents, list_files, write_whole
+from .files import contents, list_files, list_folders, write_whole
 from .limits import MAX_SIDE, check_size
 
 Array = NDArray[Any]
@@ -30,6 +31,19 @@ def image_files(folder: Path) -> list[Path]:
     if found := list_files(folder, IMAGE_SUFFIXES):
         return found
     raise UserError(f"{folder} holds no images. It holds: {contents(folder)}.")
+
+
+def sequences_in(root: Path, is_one: Callable[[Path], bool]) -> dict[Path, Path]:
+    """The topmost places that hold images, or that `is_one` takes, by their path below `root`."""
+
+    def below(place: Path) -> list[Path]:
+        if is_one(place) or list_files(place, IMAGE_SUFFIXES):
+            return [place]
+        return [found for folder in list_folders(place) for found in below(folder)]
+
+    if not (places := below(root)):
+        raise UserError(f"{root} holds no images. It holds: {contents(root)}.")
+    return {place.relative_to(root): place for place in places}
 
 
 def image_size(path: Path) -> tuple[int, int]:

@@ -24,8 +24,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from ..errors import UserError, refuse_newer
-from .files import some, write_whole
+from ..errors import UserError, refuse_newer, some
+from .files import write_whole
 
 FORMAT_VERSION = 1
 ADVICE = "Choose another output, or give --overwrite."
@@ -204,18 +204,18 @@ def locked(folder: Path) -> Iterator[None]:
 
 def stamp(*inputs: Path | None) -> str:
     """For `settings`: it changes when a file in `inputs` does, and reads none of them."""
-    states = [(f, f.stat()) for path in filter(None, inputs) for f in _files(path)]
+    states = [(f, f.stat()) for path in filter(None, inputs) for f in files_in(path)]
     return _digest([(file, state.st_size, state.st_mtime_ns) for file, state in states])
 
 
-def _files(path: Path) -> list[Path]:
+def files_in(path: Path) -> list[Path]:
     found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
     return [file for file in found if file.is_file()]
 
 
 def _checksum(path: Path) -> str:
     sums = {}
-    for file in _files(path):
+    for file in files_in(path):
         with file.open("rb") as content:
             name = file.relative_to(path).as_posix()
             sums[name] = hashlib.file_digest(content, "sha256").hexdigest()

@@ -62,6 +62,9 @@ def parse_yaml(text: str, source: object, as_typed: Collection[str] = ()) -> Any
     raise UserError(f"{source} holds more than {_MOST_VALUES:,} values, or refers to itself.")
 
 
-def read_yaml(path: Path, as_typed: Collection[str] = ()) -> Any:
+def read_yaml(path: Path, as_typed: Collection[str] = ()) -> dict[str, Any]:
     with reading(path, "YAML"):
-        return parse_yaml(path.read_text(encoding="utf-8-sig"), path, as_typed)
+        values = parse_yaml(path.read_text(encoding="utf-8-sig"), path, as_typed)
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold `key: value` lines.")
+    return values

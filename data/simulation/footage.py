@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +12,10 @@ from pydantic import Field, model_validator
 from tqdm import tqdm
 
 from ..errors import UserError
-from ..events.arrays import Events
 from ..formats.plain_writer import PlainWriter, recording_output, refuse_mixing
 from ..formats.video import open_video
-from ..io.files import contents, list_files, list_folders, refuse_overlap
-from ..io.images import IMAGE_SUFFIXES, Image, image_files, read_image, to_grey
+from ..io.files import refuse_overlap
+from ..io.images import Image, image_files, read_image, sequences_in, to_grey
 from ..io.limits import check_size
 from ..io.outputs import stamp
 from ..settings import Settings, flatten
@@ -76,11 +74,7 @@ def simulate_footage(
     Returns their number. After an interruption, the same call goes on where it stopped.
     """
     refuse_overlap(output, source)
-    if not source.exists():
-        raise UserError(f"{source} does not exist.")
-    names = [clip.relative_to(source) for clip in _clips(source)]
-    if not names:
-        raise UserError(f"{source} holds no images. It holds: {contents(source)}.")
+    names = sequences_in(source, Path.is_file)
     outputs = {}
     for name in names:
         views = source / name, right and right / name
@@ -106,21 +100,11 @@ def write_scene(
             start, end = (round(time * 10_000) for time in recording.exposures[index])
             disparity = recording.true_disparity(index)
             writer.add_frame(scene.blurry(index), (start, end), scene.sharp(index), disparity)
-        writer.add_events(_in_microseconds(scene.between(0, end / 10_000), 10_000))
+        writer.add_events(scene.between(0, end / 10_000), 10_000)
         times = range(0, end + 1, 1250) if instants else ()
         for number, time in enumerate(times):
             writer.add_instant(number, scene.instant(time / 10_000))
         writer.finish(times)
-
-
-def _clips(source: Path) -> list[Path]:
-    if source.is_file() or list_files(source, IMAGE_SUFFIXES):
-        return [source]
-    return [clip for folder in list_folders(source) for clip in _clips(folder)]
-
-
-def _in_microseconds(events: Events, unit: float) -> Events:
-    return replace(events, t=np.rint(events.t * unit).astype(np.int64))
 
 
 def _open(clip: Path, between: int, start: int) -> tuple[Iterator[Image], int, float]:
@@ -181,7 +165,7 @@ def _simulate_clip(
                 vars(camera).update(writer.state)
         else:
             events = camera.watch(np.stack([before, now]), np.array([k - 1, k]) / steps)
-            writer.add_events(_in_microseconds(events, steps * tick))
+            writer.add_events(events, steps * tick)
             if k % period == 0:
                 pixels = {n: v for n, v in vars(camera).items() if isinstance(v, np.ndarray)}
                 writer.checkpoint(rng=json.dumps(rng.bit_generator.state), **pixels)

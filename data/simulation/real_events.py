@@ -15,9 +15,8 @@ from pydantic import Field
 from tqdm import tqdm
 
 from ..errors import UserError
-from ..events.arrays import Time
 from ..formats.opener import open_recording
-from ..formats.plain_writer import PlainWriter, recording_output
+from ..formats.plain_writer import PlainWriter, recording_output, ticks
 from ..io.files import refuse_overlap
 from ..io.images import Array
 from ..io.outputs import stamp
@@ -53,10 +52,11 @@ def blur_recording(
     files = [source, *(value for value in camera.values() if isinstance(value, Path))]
     inputs = [stamp(*files), str(camera), str(recording.provenance), recording.exposures[0]]
     place = recording_output(output, job, overwrite, inputs)
-    assert recording.events is not None  # only datasets store grids in their place
     recording.exposure_events(0)  # refuses a sensor that does not fit the frames
     times = np.array([start + (end - start) / 2 for start, end in recording.exposures])
-    blurs, ticks = _blurs(recording, times, settings), _clock(recording, times)
+    blurs, origin = _blurs(recording, times, settings), recording.exposures[0][0]
+    # Ticks count from the first exposure's start, with at least 10,000 between two frames.
+    scale = 10 ** max(math.ceil(4 - math.log10(np.diff(times).max())), 0)
     check(recording)
     provenance = {"blur": "mean of sharp frames", "real_events": settings.model_dump(mode="json")}
     with place.building() as folder:
@@ -68,16 +68,16 @@ def blur_recording(
         for first, last in tqdm(blurs[done:], "Blurring", unit="blur", delay=2):
             # The events between blurs go along, since calibrating needs them.
             since = times[first] if written == -math.inf else written
-            events = recording.events.between(since, times[last])
+            events = recording.raw_events().between(since, times[last])
             events, written = events[events.t > written], times[last]
             if events.x.dtype.kind == "f":
                 advice = "Give the sensor's own, with a homography."
                 raise UserError(f"{recording.name} has events between pixels. {advice}")
-            writer.add_events(replace(events, t=ticks(events.t)))
+            writer.add_events(replace(events, t=events.t - origin), scale)
 
             sharp = [as_integers(recording.frame(k)) for k in range(first, last + 1)]
             blurry = blur_of(sharp, settings.interpolate)
-            start, end = ticks(times[[first, last]]).tolist()
+            start, end = ticks(times[[first, last]] - origin, scale).tolist()
             disparity = recording.true_disparity((first + last) // 2)
             writer.add_frame(blurry, (start, end), settings.truth(sharp), disparity)
             writer.checkpoint()
@@ -95,7 +95,7 @@ def _blurs(
         raise UserError(
             f"{name} has {len(times)} frames, but one blur needs {steps + 1}. Lower --average."
         )
-    span, usable = recording.events.span() if recording.events else None, []
+    span, usable = recording.raw_events().span(), []
     for first, last in every:
         intervals = np.diff(times[first : last + 1])
         covered = span and span[0] < times[first + 1] and span[1] > times[last - 1]
@@ -108,10 +108,3 @@ def _blurs(
         left_out = f"{len(every) - len(usable)} of {len(every)} blurs are left out"
         warnings.warn(f"{name}: {left_out}, since {cause}.", stacklevel=2)
     return usable
-
-
-def _clock(recording: Recording, times: Array) -> Callable[[Array], Array]:
-    """To whole ticks from the first exposure's start, with at least 10,000 between two frames."""
-    origin: Time = recording.exposures[0][0]
-    scale = 10 ** max(math.ceil(4 - math.log10(np.diff(times).max())), 0)
-    return lambda t: np.rint((t - origin) * scale).astype(np.int64)

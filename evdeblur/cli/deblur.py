@@ -13,9 +13,7 @@ def declare(add: Arguments) -> None:
     add("recording", path, "a recording's folder or file, or a folder of recordings")
     add("-o --output DIR", path, "for the sharp frames", required=True)
     how = add.one_of()
-    how(
-        "--checkpoint FILE|NAME", str, "weights: a file, or a bundled name such as cmta-small"
-    )
+    how("--checkpoint FILE|NAME", str, "weights: a file, or a bundled name such as cmta-small")
     how("--method", ["edi"], "the event double integral, without a network")
     add("--threshold", float, "EDI's contrast threshold (default: it is found)")
     add("--sequence", bool, "also write St-EDNet's or EDI's 7 frames of each exposure")
@@ -41,9 +39,8 @@ def declare(add: Arguments) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.data.errors import UserError
+    from evdeblur.data.errors import UserError, some
     from evdeblur.data.formats.layouts import find_recordings
-    from evdeblur.data.io.files import some
 
     if options.fps is not None and not (options.video and 0 < options.fps <= 1000):
         usage_error("--fps needs --video, and a rate between 0 and 1000")

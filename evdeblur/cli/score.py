@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from evdeblur.evaluation.protocols import PROTOCOLS
 
-from .arguments import Arguments, path, usage_error
+from .arguments import Arguments, given, path, usage_error
 
 
 def declare(add: Arguments) -> None:
@@ -14,7 +14,7 @@ def declare(add: Arguments) -> None:
     add("--config FILE", str, "take this config's test split as the truth")
     add.overrides()
     add("--protocol", list(PROTOCOLS), "default: the config's, or efnet")
-    add("--lpips", ["alex", "vgg"], "add LPIPS", nargs="?", const="alex")
+    add("--lpips", ["alex", "vgg"], "add LPIPS", nargs="?", const="alex", dest="lpips_net")
     add("--lpips-weights FILE", str, "torchvision's AlexNet or VGG-16, in place of a download")
     add("--name", str, "of the method, for tables (default: the folder's)")
     add("--json", bool, "print the results as JSON")
@@ -24,8 +24,7 @@ def declare(add: Arguments) -> None:
 def run(options: Namespace) -> None:
     from evdeblur.config import load_config
     from evdeblur.config.idle import refuse_idle_in_test
-    from evdeblur.evaluation.folders import score_folders, score_split
-    from evdeblur.evaluation.protocols import choose_protocol
+    from evdeblur.evaluation.folders import score_images
     from evdeblur.evaluation.results import summarise
     from evdeblur.evaluation.scorer import Scorer
     from evdeblur.evaluation.settings import TestSettings
@@ -38,20 +37,13 @@ def run(options: Namespace) -> None:
     config = load_config(options.config, words) if options.config else None
     if config:
         refuse_idle_in_test(config, words, "score")
-    test = config.test if config else TestSettings()
-    net, weights = options.lpips or test.lpips_net, options.lpips_weights or test.lpips_weights
-    scorer = Scorer(choose_protocol(options.protocol or test.protocol, net))
-    if net or weights or test.lpips:
-        scorer.add_lpips(weights, choose_device())
-    for metric in test.metrics:
-        scorer.add_own(metric)
-    inputs, name = [options.predictions], options.name
-    if config:
-        results, scores = score_split(options.predictions, config.data, test.split, scorer, name)
-    else:
-        inputs.append(path(options.truth))
-        results, scores = score_folders(options.predictions, inputs[1], scorer, name)
+    asked = given(options, ["protocol", "lpips_net", "lpips_weights"])
+    test = (config.test if config else TestSettings()).model_copy(update=asked)
+    scorer = Scorer.of(test, choose_device())
+    truth = config or path(options.truth)
+    results, scores = score_images(options.predictions, truth, scorer, options.name)
     if options.output:
+        inputs = [options.predictions, *([] if config else [path(options.truth)])]
         with staging(options.output) as staged:
             store_results(options.output, staged, results, scores, inputs)
     print(json.dumps(results, indent=2) if options.json else summarise(results))

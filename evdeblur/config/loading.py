@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evdeblur.data.datasets.catalog import DataSettings
-from evdeblur.data.errors import UserError
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.io.yaml_files import parse_yaml, read_yaml
 from evdeblur.data.parts import is_own, spell_out
 from evdeblur.data.settings import checked, flatten
@@ -68,8 +67,6 @@ def _inherit(path: Path, children: list[Path]) -> dict[str, Any]:
     if path.resolve() in children:
         raise UserError(f"Configs inherit in a circle: {' -> '.join(map(str, [*children, path]))}.")
     values = read_yaml(path, _LABELS)
-    if not isinstance(values, dict):
-        raise UserError(f"{path} must hold `key: value` lines.")
     base = values.pop("base", None)
     if base is None:
         return merge({}, values)

@@ -9,10 +9,10 @@ from statistics import fmean
 from evdeblur.data.datasets.identity import mark_of
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.images import Array, Image, write_image
+from evdeblur.data.overlap import overlapped
 from evdeblur.data.recording import Recording
 from evdeblur.inference.method import Method, Prediction
 from evdeblur.runtime.devices import true_float32
-from evdeblur.runtime.overlap import overlapped
 from evdeblur.runtime.ranks import World
 
 from .metrics import disparity_errors, is_still, quantiles

@@ -13,9 +13,8 @@ from matplotlib.patches import Rectangle
 
 from evdeblur.config import Config
 from evdeblur.data.datasets.catalog import load_split
-from evdeblur.data.errors import UserError
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.events.views import Window
-from evdeblur.data.io.files import some
 from evdeblur.data.io.images import Image, quantise, read_image, to_grey, to_rgb
 from evdeblur.data.recording import Recording
 from evdeblur.models.checkpoints import Trust

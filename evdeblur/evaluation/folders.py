@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evdeblur.data.datasets.catalog import DataSettings, Split, load_split
+from evdeblur.config import Config
+from evdeblur.data.datasets.catalog import DataSettings, load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.datasets.identity import describe_dataset, mark_of
-from evdeblur.data.errors import UserError, reading
+from evdeblur.data.errors import UserError, reading, some
 from evdeblur.data.formats.layouts import is_recording
 from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.formats.time_table import TIMES, read_times
-from evdeblur.data.io.files import contents, list_files, list_folders, partners, some
-from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, image_files, read_image
+from evdeblur.data.io.files import partners
+from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, image_files, read_image, sequences_in
 from evdeblur.data.io.lazy import Lazy
 from evdeblur.data.io.white import White
 from evdeblur.data.recording import Recording
@@ -32,16 +33,7 @@ NEAR = 0.02  # of the usual time between two truths; within it, two times are th
 
 
 def _sequences(root: Path) -> dict[str, Path]:
-    """Recordings and folders of images, by their path below `root`."""
-
-    def below(folder: Path) -> list[Path]:
-        if list_files(folder, IMAGE_SUFFIXES) or is_recording(folder):
-            return [folder]
-        return [found for inner in list_folders(folder) for found in below(inner)]
-
-    if not (folders := below(root)):
-        raise UserError(f"{root} holds no images. It holds: {contents(root)}.")
-    return {folder.relative_to(root).as_posix(): folder for folder in folders}
+    return {name.as_posix(): folder for name, folder in sequences_in(root, is_recording).items()}
 
 
 def white_of(paths: Sequence[Path], truth: White | None = None) -> White:
@@ -82,13 +74,27 @@ class _Truth(NamedTuple):
         return FrameScores(sequence, source.stem, values, mark=mark_of(truth), still=still)
 
 
-def score_folders(
-    predictions: Path, truth: Path, scorer: Scorer, method: str | None = None
+_Truths = dict[str, _Truth]  # by sequence
+
+
+def score_images(
+    images: Path, truth: Path | Config, scorer: Scorer, method: str | None = None
 ) -> tuple[Results, Scores]:
-    """Images pair by folder and name, whatever their file type. Any left over are an error."""
-    if (predictions / TIMES).is_file() and (is_recording(truth) or (truth / TIMES).is_file()):
-        return _score_by_time(predictions, truth, scorer, method)
-    folders = _sequences(truth)
+    """Against a folder, or against the split that a config tests."""
+    timed = (images / TIMES).is_file()
+    if timed and isinstance(truth, Path) and (is_recording(truth) or (truth / TIMES).is_file()):
+        frames, home = _by_time(images, truth, scorer), images.resolve().parent
+        dataset = {"name": "instants", "root": str(truth), "fingerprint": None}
+    else:
+        truths, dataset = _in_folder(truth) if isinstance(truth, Path) else _in_split(truth)
+        paths = _partners(images, truths, str(dataset["root"] or dataset["name"]))
+        frames, home = _by_name(paths, truths, scorer), Path(os.path.abspath(images))
+    scores = Scores(frames, scorer.missing)
+    return describe_scores(scores, scorer, method or home.name, dataset), scores
+
+
+def _in_folder(root: Path) -> tuple[_Truths, dict[str, Any]]:
+    folders = _sequences(root)
     opened = {name: open_recording(f) for name, f in folders.items() if is_recording(f)}
     truths = {
         name: _Truth.of(opened[name], folder) if name in opened else _Truth.of_files(folder)
@@ -97,21 +103,19 @@ def score_folders(
     dataset: dict[str, Any] = {"fingerprint": None}  # the inputs are not known
     if len(opened) == len(folders):
         dataset = describe_dataset(DataSettings(name="recording"), "test", list(opened.values()))
-    dataset |= {"name": "folder", "root": str(truth)}
-    return _score(predictions, truths, dataset, scorer, method)
+    return truths, dataset | {"name": "folder", "root": str(root)}
 
 
-def score_split(
-    predictions: Path, data: DataSettings, split: Split, scorer: Scorer, method: str | None = None
-) -> tuple[Results, Scores]:
-    """Against a dataset: a folder for each sequence, or one for all if their names are unique."""
+def _in_split(config: Config) -> tuple[_Truths, dict[str, Any]]:
+    data, split = config.data, config.test.split
     recordings = data.degrade.for_test(load_split(data, split, required=True))
     published = data.name in PUBLISHED_COUNTS
     truths = {r.name: _Truth.of(r, data.folder / split / r.name, published) for r in recordings}
-    return _score(predictions, truths, describe_dataset(data, split, recordings), scorer, method)
+    return truths, describe_dataset(data, split, recordings)
 
 
-def _partners(predictions: Path, truths: dict[str, _Truth], root: str) -> dict[str, list[Path]]:
+def _partners(predictions: Path, truths: _Truths, root: str) -> dict[str, list[Path]]:
+    """By name, from a folder for each sequence or one for all. Any left over are an error."""
     ours = _sequences(predictions)
     for folder in filter(is_recording, ours.values()):
         raise UserError(f"{folder} is a recording. Name the folder of the method's images.")
@@ -124,17 +128,12 @@ def _partners(predictions: Path, truths: dict[str, _Truth], root: str) -> dict[s
     return {sequence: [flat[name] for name in t.names] for sequence, t in truths.items()}
 
 
-def _score(
-    ours: Path, truths: dict[str, _Truth], data: dict[str, Any], scorer: Scorer, method: str | None
-) -> tuple[Results, Scores]:
-    paths = _partners(ours, truths, data["root"] or data["name"])
+def _by_name(paths: dict[str, list[Path]], truths: _Truths, scorer: Scorer) -> list[FrameScores]:
     whites = {name: white_of(paths[name], truth.white) for name, truth in truths.items()}
     pairs = [(name, k) for name in truths for k in scorer.protocol.counted(len(paths[name]))]
     if not pairs:
         raise UserError(f"The {scorer.protocol.name} protocol leaves out all of these frames.")
-    frames = [truths[s].score(scorer, s, k, paths[s][k], whites[s]) for s, k in progress(pairs)]
-    scores = Scores(frames, scorer.missing)
-    return describe_scores(scores, scorer, method or Path(os.path.abspath(ours)).name, data), scores
+    return [truths[s].score(scorer, s, k, paths[s][k], whites[s]) for s, k in progress(pairs)]
 
 
 def _instants(folder: Path) -> tuple[list[float], Sequence[Image], float]:
@@ -153,9 +152,7 @@ def _instants(folder: Path) -> tuple[list[float], Sequence[Image], float]:
     return times, images, (spans[0][1] - spans[0][0]) / count
 
 
-def _score_by_time(
-    slow: Path, folder: Path, scorer: Scorer, method: str | None
-) -> tuple[Results, Scores]:
+def _by_time(slow: Path, folder: Path, scorer: Scorer) -> list[FrameScores]:
     """The results' "sequences" are the instants inside exposures, and those between."""
     times, images, step = _instants(folder)
     with reading(slow / TIMES, "slow motion's table"), (slow / TIMES).open(newline="") as file:
@@ -171,7 +168,4 @@ def _score_by_time(
             )
     truth = _Truth([folder / path.name for path in paths], Lazy(images.__getitem__, nearest))
     white, numbered = white_of(paths), enumerate(progress(rows))
-    frames = [truth.score(scorer, place, k, path, white) for k, (path, _, place) in numbered]
-    scores = Scores(frames, scorer.missing)
-    dataset = {"name": "instants", "root": str(folder), "fingerprint": None}
-    return describe_scores(scores, scorer, method or slow.resolve().parent.name, dataset), scores
+    return [truth.score(scorer, place, k, path, white) for k, (path, _, place) in numbered]

@@ -4,17 +4,21 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import PIL.Image
 import torch
+from PIL import ImageDraw, ImageFont
 from torch import Tensor
 
 from evdeblur.calibration.frames import Frames
 from evdeblur.data.corrections import applied_to, correct
-from evdeblur.data.io.drawing import captioned, draw_events, grid_of
-from evdeblur.data.io.images import Array, Image, quantise, to_rgb
+from evdeblur.data.io.images import Array, Image, quantise, to_grey, to_rgb
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import image_tensor, polarity_sum
 from evdeblur.inference.method import Prediction
 from stednet import warp
+
+BRIGHTER, DARKER = (0.9, 0.1, 0.1), (0.1, 0.3, 1.0)
+GAP = 4  # pixels between panels
 
 
 def to_image(frame: Tensor) -> Image:
@@ -22,8 +26,33 @@ def to_image(frame: Tensor) -> Image:
     return quantise(frame.permute(1, 2, 0).nan_to_num().numpy())
 
 
+def draw_events(polarity: Array, over: Image | None = None) -> Image:
+    """A polarity sum (H, W) in red (brighter) and blue (darker), on white or over a frame."""
+    size = np.abs(polarity)
+    full = np.percentile(size[size > 0], 95) if size.any() else 1
+    opacity = (size / full).clip(0, 1)[..., None] * (1 if over is None else 0.8)
+    ground = 1.0 if over is None else to_grey(over)[..., None]
+    colour = np.where(polarity[..., None] > 0, BRIGHTER, DARKER)
+    return quantise(ground + opacity * (colour - ground))
+
+
+def _captioned(image: Image, caption: str) -> Image:
+    width = image.shape[1]
+    size = max(width // 28, 11)
+    bar = PIL.Image.new("RGB", (width, size * 4 // 3 + 4), "white")
+    while size > 6 and ImageFont.load_default(size).getlength(caption) > width - 4:
+        size -= 1
+    ImageDraw.Draw(bar).text((2, 1), caption, "black", ImageFont.load_default(size))
+    return np.vstack([image, np.asarray(bar)])
+
+
 def _sheet(panels: dict[str, Image], columns: int = 2) -> Image:
-    return grid_of([captioned(image, caption) for caption, image in panels.items()], columns)
+    """Panels of one size, by their captions, row by row."""
+    gap = (0, GAP), (0, GAP), (0, 0)
+    cells = [np.pad(_captioned(x, name), gap, constant_values=255) for name, x in panels.items()]
+    cells += [np.full_like(cells[0], 255)] * (-len(cells) % columns)
+    rows = [np.hstack(cells[k : k + columns]) for k in range(0, len(cells), columns)]
+    return np.vstack(rows)[:-GAP, :-GAP]
 
 
 def side_by_side(

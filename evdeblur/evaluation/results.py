@@ -1,6 +1,5 @@
 """`results.json`: scores with all that is needed to compare them."""
 
-import json
 import platform
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,7 +12,8 @@ import cv2
 import evdeblur
 from evdeblur.data.datasets.identity import truth_of
 from evdeblur.data.datasets.recordings import has_splits
-from evdeblur.data.errors import UserError, reading, refuse_newer
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.files import reading_json
 
 from .scorer import Scorer
 from .scores import Scores
@@ -48,9 +48,7 @@ def describe_scores(scores: Scores, scorer: Scorer, method: str, data: dict[str,
 
 
 def read_results(path: Path) -> Results:
-    with reading(path, "evdeblur's results"):
-        results: Results = json.loads(path.read_text(encoding="utf-8-sig"))
-        refuse_newer(results, FORMAT_VERSION, path)
+    with reading_json(path, FORMAT_VERSION, "evdeblur's results") as results:
         needed = {"metrics", "method", "protocol", "dataset", "frames", "missing"}
         if lacking := ", ".join(sorted(needed - results.keys())):
             raise UserError(f"{path} is no results.json of `test` or `score`: it lacks {lacking}.")

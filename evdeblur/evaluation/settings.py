@@ -2,27 +2,17 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import Field
 
 from evdeblur.data.datasets.catalog import Split
-from evdeblur.data.parts import is_own
-from evdeblur.data.settings import Settings
+from evdeblur.data.parts import OwnPart
+from evdeblur.data.settings import Settings, one_of
 
 from .protocols import PROTOCOLS
 
 
-class OwnMetric(Settings):
-    model_config = ConfigDict(extra="allow")  # the metric's own arguments
-
-    name: str
+class OwnMetric(OwnPart):
     label: str | None = None  # in results and tables; by default the end of its name
-
-    @field_validator("name")
-    @classmethod
-    def _is_own(cls, name: str) -> str:
-        if not is_own(name):
-            raise ValueError(f"name it as file.py:Name or module:Name, not {name!r}")
-        return name
 
     @property
     def title(self) -> str:
@@ -31,7 +21,7 @@ class OwnMetric(Settings):
 
 class TestSettings(Settings):
     split: Split = "test"
-    protocol: str = "efnet"
+    protocol: Annotated[str, one_of(PROTOCOLS)] = "efnet"
     lpips: bool = False
     lpips_net: Literal["alex", "vgg"] | None = None  # departs from the protocol's
     lpips_weights: str | None = None
@@ -42,10 +32,3 @@ class TestSettings(Settings):
     pictures: int = Field(4, ge=0)
     save_frames: bool = False
     flat: bool = False  # save them in one folder, named as the inputs
-
-    @field_validator("protocol")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        if name not in PROTOCOLS:
-            raise ValueError(f"must be one of {', '.join(PROTOCOLS)}, not {name!r}")
-        return name

@@ -14,8 +14,7 @@ from evdeblur.config.loading import parse_overrides
 from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.datasets.identity import describe_dataset
-from evdeblur.data.errors import UserError
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.io.images import Image, write_image
 from evdeblur.data.recording import Recording
 from evdeblur.inference.method import Method

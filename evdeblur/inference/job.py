@@ -17,8 +17,7 @@ from evdeblur.calibration.jury import Jury
 from evdeblur.calibration.tracking import Tracker
 from evdeblur.calibration.verdicts import Say, calibrated, misfit_of, require_exposures
 from evdeblur.data.corrections import applied_to
-from evdeblur.data.errors import UserError
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.recording import Recording
 from evdeblur.models import MODELS
 from evdeblur.models.building import Traits
@@ -63,14 +62,14 @@ class Request:
     checkpoint: Weights | None = None
     method: str | None = None
     threshold: float | None = None
+    config: str | Path | None = None
+    trust: Trust = None
     device: str = "auto"
     precision: str = "auto"
     tile: int | None = None
-    trust: Trust = None
     calibrate: bool = True
     allow_no_events: bool = False
     allow_misfit: bool = False
-    config: str | Path | None = None
 
     def __post_init__(self) -> None:
         if self.method is not None and (self.method != "edi" or self.checkpoint is not None):

@@ -9,7 +9,7 @@ import numpy as np
 
 from evdeblur.calibration.critic import VOXELS, Judge, Verdict
 from evdeblur.calibration.tracking import BLURRED
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import some
 from evdeblur.data.io.images import Array, Image, to_float
 from evdeblur.data.recording import Recording
 from evdeblur.models.checkpoints import default_weights, read_checkpoint

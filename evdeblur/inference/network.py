@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from evdeblur.data.errors import UserError
 from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.events.views import NO_FLIPS, Flips, Window
+from evdeblur.data.overlap import overlapped
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import Inputs, clip_indices
 from evdeblur.models.building import Traits, check_outputs
@@ -22,7 +23,6 @@ from evdeblur.runtime.devices import (
     to_channels_last,
     true_float32,
 )
-from evdeblur.runtime.overlap import overlapped
 
 from .method import Prediction
 from .probes import bytes_per_pixel

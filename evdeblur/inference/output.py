@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from evdeblur.data.errors import UserError, reading, refuse_newer
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.formats.layouts import INPUT_FOLDERS, is_container, is_recording
 from evdeblur.data.formats.time_table import TIMES
-from evdeblur.data.io.files import some, write_whole
+from evdeblur.data.io.files import reading_json, write_json, write_whole
 from evdeblur.data.io.images import Image, read_image, to_float, write_disparity, write_image
 from evdeblur.data.io.outputs import Output, stamp, written_by_release
 from evdeblur.data.io.white import White
-from evdeblur.runtime.overlap import overlapped
+from evdeblur.data.overlap import overlapped
 
 from .film import write_film
 from .job import Job
@@ -50,9 +50,7 @@ def read_report(folder: Path) -> dict[str, Any]:
     """What `deblur` recorded in a folder, if it wrote that. An unfinished one is refused."""
     if not (path := folder / REPORT).exists():
         return {}
-    with reading(path, "JSON"):
-        report: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        refuse_newer(report, FORMAT_VERSION, path)
+    with reading_json(path, FORMAT_VERSION) as report:
         if not report["complete"]:
             raise UserError(f"{path} says that deblurring did not finish. Run it again.")
     return report
@@ -177,6 +175,5 @@ class OutputFolder:
         return to_float(self.white.read(read_image(self.path / file)))
 
     def _report(self, report: dict[str, Any], complete: bool) -> None:
-        stored: dict[str, Any] = {"format_version": FORMAT_VERSION, "complete": complete}
-        stored |= {"output_white": self.white.level, **report}
-        write_whole(self.path / REPORT, json.dumps(stored, indent=2) + "\n")
+        state = {"complete": complete, "output_white": self.white.level}
+        write_json(self.path / REPORT, FORMAT_VERSION, state | report)

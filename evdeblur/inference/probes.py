@@ -36,16 +36,16 @@ class _LiveBytes(TorchDispatchMode):
         self.peak = max(self.peak, self.now)
 
 
-def _run(model: nn.Module, channels: int, size: tuple[int, int], device: torch.device) -> None:
+def _run(model: nn.Module, channels: int, device: torch.device) -> None:
     shape = (1, Traits.of(model).clip_length)
     with torch.no_grad():
-        model(*(torch.zeros(*shape, c, *size, device=device) for c in (3, channels)))
+        model(*(torch.zeros(*shape, c, SIDE, SIDE, device=device) for c in (3, channels)))
 
 
 def bytes_per_pixel(model: nn.Module, channels: int, device: torch.device) -> float:
     """The peak memory of one float32 forward pass, inputs included."""
     with _LiveBytes([*model.parameters(), *model.buffers()]) as live:
-        _run(model, channels, (SIDE, SIDE), device)
+        _run(model, channels, device)
     return live.peak / SIDE**2
 
 
@@ -57,5 +57,5 @@ def count_flops(
     They are counted on a small input and scaled by the number of pixels.
     """
     with FlopCounterMode(display=False) as counter:
-        _run(model, channels, (SIDE, SIDE), device)
+        _run(model, channels, device)
     return round(counter.get_total_flops() * size[0] * size[1] / SIDE**2)

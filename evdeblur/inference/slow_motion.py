@@ -1,5 +1,6 @@
 """From a stream of deblurred frames to frames at any instants. It holds two frames at a time."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import torch
 from evdeblur.baselines.edi import EDI
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.events.views import Window
-from evdeblur.data.io.images import Image, to_grey
+from evdeblur.data.io.images import Image, to_float, to_grey
 from evdeblur.data.recording import pace_of
 from evdeblur.data.sampling.inputs import image_tensor
 from evdeblur.data.simulation.blur import morph
@@ -48,7 +49,7 @@ class SlowMotion:
     def __init__(self, job: Job, wanted: int | Iterable[float]) -> None:
         """`wanted` is a count for each frame period, or times. Those that cannot be made, between
         the exposures of a stereo pair, are `left_out`."""
-        self.method, self.timeline = job.method, Timeline(job.recording)
+        self.job, self.method, self.timeline = job, job.method, Timeline(job.recording)
         self.stereo = job.recording.stereo or job.method.traits.stereo
         if not self.stereo:
             job.recording.exposure_events(0)  # refuses stored grids
@@ -76,6 +77,25 @@ class SlowMotion:
             instant = interval.instant(number, time)
             self.noted[instant.note] += 1
             yield instant
+
+    def in_turn(self) -> Iterator[Image]:
+        """The frames in the order of the times, and in the form that the blurry ones had."""
+        first, white = self.timeline.neighbours(self.times.min())[0], self.job.recording.white
+        assert white is not None
+        stored = (  # rounded like the files from which the command makes its slow motion
+            replace(result, frames=[to_float(white.read(white.stored(f))) for f in result.frames])
+            for result in self.job.results(first)
+        )
+        waiting, turn = dict[int, Image](), 0
+        for instant in self.instants(stored):
+            made = replace(instant.nearest, frames=[instant.paint()], kept_blurry=False)
+            waiting[instant.number] = made.as_given()
+            if self.noted.total() == len(self.times):
+                for notice in self.notices():
+                    warnings.warn(notice, stacklevel=2)
+            while turn in waiting:
+                yield waiting.pop(turn)
+                turn += 1
 
     def notices(self) -> list[str]:
         noted = self.noted.items()

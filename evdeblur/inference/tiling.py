@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,11 +11,6 @@ from evdeblur.data.events.views import Window
 OVERLAP = 64  # pixels of context on each side of the part that a tile is trusted with
 ALIGN = 8  # tiles start on multiples of this, so strided layers see the same pixel phase
 SMALLEST_CORE = 192  # when chosen for memory; CMTA's attention needs a fair sample of the frame
-
-
-class Tile(NamedTuple):
-    window: Window
-    weight: Tensor  # (height, width); the weights of all tiles add up to 1 at each pixel
 
 
 def _axis(length: int, core: int, before: int, after: int) -> list[tuple[int, Tensor]]:
@@ -34,14 +28,15 @@ def _axis(length: int, core: int, before: int, after: int) -> list[tuple[int, Te
     return parts
 
 
-def tiles(size: tuple[int, int], core: int, max_disparity: int = 0) -> list[Tile]:
+def tiles(size: tuple[int, int], core: int, max_disparity: int = 0) -> list[tuple[Window, Tensor]]:
     """Cover a frame with parts of about `core` pixels a side, each widened by its context.
 
+    Each has weights, (height, width), and those of all add up to 1 at each pixel.
     A pixel's events lie up to `max_disparity` to its left, so tiles reach that much further there.
     """
     reach = OVERLAP + math.ceil(max_disparity / ALIGN) * ALIGN
     return [
-        Tile(Window(top, left, len(rows), len(columns)), rows[:, None] * columns)
+        (Window(top, left, len(rows), len(columns)), rows[:, None] * columns)
         for top, rows in _axis(size[0], core, OVERLAP, OVERLAP)
         for left, columns in _axis(size[1], core, reach, OVERLAP)
     ]

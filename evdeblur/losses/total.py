@@ -1,5 +1,8 @@
 """The weighted sum of the built-in terms and the user's own."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -10,7 +13,7 @@ from .disparity import DisparityError, TotalVariation
 from .outputs import Batch, Outputs
 from .perceptual import Perceptual
 from .pixel import Pixel
-from .settings import LossSettings
+from .settings import LossSettings, Term
 
 _KIND = Kind(
     "loss.terms",
@@ -20,30 +23,37 @@ _KIND = Kind(
 _LOGGED_TOO = ("total", "grad_norm", "skipped", "lr")
 
 
+def _built_in(settings: LossSettings) -> Iterator[Term]:
+    term: Any = Term.model_construct  # unchecked, since these are not the user's own
+    yield term(name="pixel", weight=settings.pixel_weight, kind=settings.pixel)
+    vgg = {"vgg": settings.vgg, "weights": settings.vgg_weights}
+    yield term(name="perceptual", weight=settings.perceptual, **vgg)
+    yield term(name="tv", weight=settings.tv)
+    yield term(name="disparity", weight=settings.disparity)
+
+
 class Loss(nn.Module):
     """St-EDNet's eq. 11; with only the pixel term, it is CMTA's loss."""
 
     def __init__(self, settings: LossSettings) -> None:
         super().__init__()
-        self.wanted = settings.all_terms()
+        self.wanted = [*(term for term in _built_in(settings) if term.weight), *settings.terms]
         if not self.wanted:
             raise UserError("The loss has no term: give loss.pixel_weight, or loss.terms.")
         self.terms = nn.ModuleList()
         self.labels: list[str] = []
+        self.frozen: list[str] = []  # the terms that have parameters
         for term in self.wanted:
             module = _KIND.make(term.name, term.model_extra or {})
             if not isinstance(module, nn.Module):
                 raise _KIND.misfit(term.name, f"gave {describe_value(module)}")
             self.terms.append(module)
+            if any(p.requires_grad for p in module.parameters()):
+                self.frozen.append(term.name)
             label = term.name.rpartition(":")[2]
             taken = label in (*self.labels, *_LOGGED_TOO)
             self.labels.append(f"{label}-{len(self.terms)}" if taken else label)
         # Only the model learns: a term that could change would learn to be small.
-        self.frozen = [
-            term.name
-            for term, module in zip(self.wanted, self.terms, strict=True)
-            if any(p.requires_grad for p in module.parameters())
-        ]
         self.requires_grad_(False)
 
     def forward(self, out: Outputs, batch: Batch) -> dict[str, Tensor]:

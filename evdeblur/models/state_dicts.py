@@ -8,8 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from evdeblur.data.errors import UserError, reading
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import UserError, reading, some
 
 _WRAPPERS = ("params_ema", "params", "state_dict", "model_state_dict", "model")  # the first counts
 

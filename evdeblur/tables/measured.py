@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 from evdeblur.config import Config, validate
 from evdeblur.data.datasets.counts import departures
-from evdeblur.data.errors import UserError
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import UserError, some
 from evdeblur.evaluation.results import Results, on_training_data, read_results
 from evdeblur.evaluation.scores import in_common
 from evdeblur.evaluation.storing import EARLIER, OTHER

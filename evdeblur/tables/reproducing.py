@@ -9,6 +9,7 @@ from evdeblur.config.loading import SHIPPED, default_output, find_config
 from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.identity import describe_dataset, fingerprint
 from evdeblur.data.errors import UserError
+from evdeblur.data.io.outputs import files_in
 from evdeblur.evaluation.results import read_results
 from evdeblur.models import MODELS
 from evdeblur.models.checkpoints import read_checkpoint
@@ -109,8 +110,7 @@ def is_current(path: Path, config: Config | None = None) -> bool:
     if results.get("code", {}).get("sources") != code_of(own_sources(config, False))["sources"]:
         return False
     # A large dataset's fingerprint is of a sample, so a file's age counts too.
-    files = (f for f in data.folder.rglob("*") if f.is_file() and not f.name.startswith("."))
-    if data.name != "simulated" and any(made < file.stat().st_mtime for file in files):
+    if data.name != "simulated" and any(made < f.stat().st_mtime for f in files_in(data.folder)):
         return False
     try:
         recordings = data.degrade.for_test(load_split(data, split, required=True))

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evdeblur.data.errors import UserError
-from evdeblur.data.io.files import some
+from evdeblur.data.errors import UserError, some
 
 from .building import Entry, Line, Section, Table
 from .cells import Cell, Sheet, contest, digits_of, heading_in

@@ -103,8 +103,6 @@ def read_table(name: str | Path) -> tuple[str, TableSpec]:
     path = find_table(name)
     words = "label", "title", "source", "dataset", "columns", "results", "config", "weights"
     values = read_yaml(path, words)
-    if not isinstance(values, dict):
-        raise UserError(f"{path} must hold `key: value` lines.")
     if lone := "sections" not in values:
         values["sections"] = [{k: values.pop(k) for k in ("dataset", "rows") if k in values}]
     keys: dict[str, Any] = dict.fromkeys([*TableSpec.model_fields, *Part.model_fields])

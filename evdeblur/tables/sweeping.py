@@ -51,7 +51,7 @@ class Sweep:
             for value, config in zip(self.values, configs, strict=True):
                 print(f"{label}, {self.key}={value:g}")
                 results = testing.test(config, subject, self.trust)
-                if not results["metrics"]:
+                if "psnr" not in results["metrics"]:
                     raise UserError("A sweep needs sharp frames, and this data has none.")
                 runs.append(Result(Path(config.output, "results.json"), results))
             rows[label][runs[0]] = runs

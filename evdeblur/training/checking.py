@@ -18,9 +18,8 @@ from evdeblur.data.datasets.catalog import SPLITS, DataSettings, load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.datasets.identity import digest
 from evdeblur.data.datasets.recordings import has_splits
-from evdeblur.data.errors import UserError
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.events.stores import BlockEvents
-from evdeblur.data.io.files import some
 from evdeblur.data.io.images import write_image
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import polarity_sum

@@ -3,9 +3,8 @@
 from evdeblur.config import Config
 from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.identity import fingerprint
-from evdeblur.data.errors import UserError
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.events.encodings import Encoding
-from evdeblur.data.io.files import some
 from evdeblur.data.sampling.clips import Clips
 from evdeblur.data.sampling.order import PoolOrder, SampleOrder
 from evdeblur.models.building import Traits, create_model

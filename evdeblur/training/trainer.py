@@ -18,8 +18,8 @@ import yaml
 from evdeblur.calibration.verdicts import check_fit
 from evdeblur.config import Config
 from evdeblur.data.datasets.identity import training_marks
-from evdeblur.data.errors import UserError
-from evdeblur.data.io.files import some, write_whole
+from evdeblur.data.errors import UserError, some
+from evdeblur.data.io.files import write_whole
 from evdeblur.data.io.outputs import locked
 from evdeblur.evaluation.pictures import side_by_side
 from evdeblur.losses.total import Loss

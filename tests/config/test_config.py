@@ -52,7 +52,7 @@ def test_inheritance_and_overrides():
         ("data.rot=x", "unknown key data.rot. Did you mean data.root?"),
         ("events.bin=3", "Did you mean events.bins?"),
         ("events.name=counts", "voxel"),
-        ("loss.pixel=l2", "l1, mse, psnr"),
+        ("loss.pixel=l2", "l1, mse, rmse, psnr"),
         ("loss.terms=[{name: edges}]", "file.py:Name"),
         ("train.final_lr=1", "must not be above lr"),
         ("train.lr", "key=value"),

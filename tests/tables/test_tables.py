@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import shlex
+import shutil
 import subprocess
 import time
 from contextlib import redirect_stdout
@@ -374,3 +375,10 @@ def test_a_figure_of_runs_is_that_of_their_predictions(tiny_cmta, plain, cli, re
         cli("figure", f"Ours={run}", *data, "--frame", "000001", "-o", f"{k}.png")
         assert (load_image(Path(f"{k}.png")) == load_image(Path("files.png"))).all()
     assert "not one frame" in refused("figure", "tested", *data, "--frame", "9", "-o", "x.png")
+
+
+def test_a_sweep_without_truth_stops_after_its_first_test(plain, refused):
+    shutil.rmtree(plain / "sharp")
+    data = "--config=demo", "data.name=recording", f"data.root={plain}"
+    printed = refused("sweep", "drop=0,1", "--method=blurry", *data, "-o", "out")
+    assert "needs sharp frames" in printed and "drop=1" not in printed

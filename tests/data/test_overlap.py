@@ -2,14 +2,15 @@ import threading
 
 import pytest
 
-from evdeblur.runtime.overlap import overlapped
+from evdeblur.data.overlap import overlapped
 
 
-def test_results_keep_their_order_and_little_is_drawn_ahead():
+@pytest.mark.parametrize("threads", [1, 3])
+def test_results_keep_their_order_and_little_is_drawn_ahead(threads):
     drawn = []
     items = (drawn.append(k) or k for k in range(20))
-    for k, result in enumerate(overlapped(lambda k: k * k, items)):
-        assert result == k * k and len(drawn) == min(k + 2, 20)
+    for k, result in enumerate(overlapped(lambda k: k * k, items, threads)):
+        assert result == k * k and len(drawn) == min(k + 1 + threads, 20)
 
 
 def test_an_item_is_worked_on_while_the_next_is_made():
