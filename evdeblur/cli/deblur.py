@@ -39,9 +39,8 @@ def declare(add: Arguments) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.data.errors import UserError
+    from evdeblur.data.errors import UserError, some
     from evdeblur.data.formats.layouts import find_recordings
-    from evdeblur.data.io.files import some
 
     if options.fps is not None and not (options.video and 0 < options.fps <= 1000):
         usage_error("--fps needs --video, and a rate between 0 and 1000")
