@@ -141,7 +141,7 @@ def test_bundled_weights_are_small_and_come_from_their_config(name):
     checkpoint = read_checkpoint(name)
     assert checkpoint.path.stat().st_size <= (20_000_000 if name in FULL else 5_000_000)
     stages = [c for c in shipped_configs() if c[:-2] == f"bundled/{name}"]
-    init = [f"train.init={checkpoint.config.train.init}"]  # the stage before
+    init = [f"train.init={checkpoint.config.train.init or 'null'}"]  # the stage before
     assert full_recipe(checkpoint.config) == full_recipe(load_config(max(stages), init))
     assert checkpoint.step == checkpoint.steps
 
