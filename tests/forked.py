@@ -5,13 +5,15 @@ import os
 import runpy
 import sys
 
+_PATH = list(sys.path)  # before any test adds a folder of its own parts
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
     ["torch._dynamo", "torch.utils.tensorboard", "cv2", "h5py", "numba", "scipy.optimize"]
 )
 
 
-def _run(arguments, environment, log):
+def _run(arguments, environment, log, path):
+    sys.path[:] = path
     os.setsid()
     os.environ.clear()
     os.environ.update(environment)
@@ -26,7 +28,7 @@ class Forked:
     """Like `subprocess.Popen` in a new session, with both streams going to the file `log`."""
 
     def __init__(self, arguments, environment, log):
-        self.process = _SERVER.Process(target=_run, args=(arguments, environment, log))
+        self.process = _SERVER.Process(target=_run, args=(arguments, environment, log, _PATH))
         self.process.start()
         self.pid = self.process.pid
 

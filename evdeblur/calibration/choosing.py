@@ -17,7 +17,7 @@ USEFUL = 0.5  # dB; no calibration is changed for a result that gains less
 GOOD = 3.0  # from which one is only improved upon, and no quite different one is looked for
 FAR = 0.3  # of an exposure; deblurring gains nothing if the events are further off
 WEIGHTS = (1, 0.6, 0.4, 0.27, 0.18)
-LOW = 0.12  # the contrast threshold below which a lighter weight helps
+LOW = 0.09  # the contrast threshold below which a lighter weight helps
 # The lead that a change of each key needs, in the jury's margins.
 LEADS = {
     "homography": 0.7,

@@ -151,7 +151,7 @@ def misfit_of(recording: Recording, jury: Jury, say: Say) -> str:
     if np.array_equal(applied_to(finding.recording).calibration.homography or [], np.eye(3)):
         jury.errors(recording)  # events that lie outside the frame say so themselves
     message = _misfit(recording, _listed(found)) + advice(recording, finding.recording)
-    if gain < HARM or is_starved(recording, jury):
+    if gain < HARM or "time_scale" in found or is_starved(recording, jury):
         return message
     say(f"{message} The critic expects {gain:+.1f} dB as they are, {finding.gain:+.1f} if mended.")
     return ""

@@ -55,7 +55,7 @@ def test_harder_rigs(kind):
 
 def test_the_critic_ranks_rigs_as_the_truth_does():
     expected, true = [], []
-    for seed in range(6):
+    for seed in range(12):
         clip, _ = aligned(seed, np.random.default_rng(seed), 2)
         jury = Jury(opened(clip), Judge(torch.device("cpu")))
         for late in (0, EXPOSURE // 10, -EXPOSURE // 3):
