@@ -1,5 +1,5 @@
 # CMTA-5 at full size on the embedded scenes, with no download. `train.init` takes the result into
-# cmta/gopro. It takes about 15 minutes of one H100 with 16 cores.
+# cmta/gopro. It takes an estimated 15 minutes of one H100 with 16 cores.
 # Add data.simulated.photos=DIR if you have photographs.
 base: gopro.yaml
 model:

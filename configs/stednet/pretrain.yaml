@@ -1,6 +1,6 @@
 # St-EDNet at full size on the embedded scenes, with the matching cost and the true disparity, and
 # no download. `train.init` takes the result into stednet/dsec, given model.matching=true. It takes
-# about 15 minutes of one H100 with 16 cores.
+# an estimated 15 minutes of one H100 with 16 cores.
 # Add data.simulated.photos=DIR if you have photographs.
 base: dsec.yaml
 model:
