@@ -5,7 +5,8 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from .blocks import Pyramid, join, pad
+from .attention import ChannelAttention
+from .blocks import MLP, Pyramid, ResBlock, join, pad
 from .config import CMTAConfig
 from .crife import CRIFE, JoinAndConv
 from .decoder import Decoder
@@ -128,6 +129,11 @@ class CMTA(nn.Module):
             # Only the first round takes no aligned feature, so clips share no other.
             steps, ends = Steps(steps.batch), [(0,), (1,)]
         return self.ecitfa(*f, *eps)  # eq. 9
+
+    def repeated_blocks(self) -> list[nn.Module]:
+        """The modules that are compiled, each on its own. Those that are alike compile once."""
+        kinds = ResBlock, MLP, ChannelAttention
+        return [module for module in self.modules() if isinstance(module, kinds)]
 
     def heavy_blocks(self) -> list[nn.Module]:
         """The modules whose activations are worth recomputing in the backward pass."""

@@ -33,6 +33,7 @@ from .inference.live import Deblurrer
 from .inference.slow_motion import SlowMotion
 from .models.building import Traits, create_model
 from .models.checkpoints import Trust, encoding_of, open_weights
+from .runtime.selection import Wish
 from .training.caching import use_cache
 from .training.plan import training_clips
 
@@ -72,6 +73,7 @@ def deblur(
     device: str = "auto",
     precision: str = "auto",
     tile: int | None = None,
+    compile: Wish = "auto",
     calibrate: bool = True,
     allow_no_events: bool = False,
     allow_misfit: bool = False,
@@ -90,12 +92,24 @@ def deblur(
         config: Names the model of a bare state dict, or the event encoding of a model.
         calibrate: Whether to find and mend a misfit of clock, polarity or view.
         allow_misfit: Refuse no misfit, and keep no frame blurry.
-        allow_no_events, device, precision, tile, trust: As for `evdeblur deblur`.
+        allow_no_events, compile, device, precision, tile, trust: As for `evdeblur deblur`.
     """
     opened = open_recording(recording, events=events, exposures=exposures, **options)
-    running = config, trust, device, precision, tile
-    checks = calibrate, allow_no_events, allow_misfit
-    job = Job(Request(checkpoint, method, threshold, *running, *checks), opened, warnings.warn)
+    request = Request(
+        checkpoint=checkpoint,
+        method=method,
+        threshold=threshold,
+        config=config,
+        trust=trust,
+        device=device,
+        precision=precision,
+        tile=tile,
+        calibrate=calibrate,
+        allow_no_events=allow_no_events,
+        allow_misfit=allow_misfit,
+        compile=compile,
+    )
+    job = Job(request, opened, warnings.warn)
     return (result.as_given() for result in job.results())
 
 

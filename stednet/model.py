@@ -64,6 +64,10 @@ class StEDNet(nn.Module):
             out["frames"] = frame[:, None] + moving[:, None] * (out["frames"] - frame[:, None])
         return {name: value[..., :height, :width] for name, value in out.items()}
 
+    def repeated_blocks(self) -> list[nn.Module]:
+        """The modules that are compiled, each on its own. Those that are alike compile once."""
+        return list(self.dblrnet.stages)
+
     def heavy_blocks(self) -> list[nn.Module]:
         """The modules whose activations are worth recomputing in the backward pass."""
         paths = [self.dispnet.frame_path, self.dispnet.event_path] if self.dispnet else []

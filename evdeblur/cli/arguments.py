@@ -30,6 +30,19 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def wish(text: str) -> bool | str:
+    """A value of `test.compile`."""
+    values: dict[str, bool | str] = {
+        "auto": "auto",
+        "graphs": "graphs",
+        "true": True,
+        "false": False,
+    }
+    if text not in values:
+        raise ArgumentTypeError(f"must be auto, true, false or graphs, not {text!r}")
+    return values[text]
+
+
 def number(text: str) -> int | float:
     """An integer stays one, so that an epoch-sized offset keeps its digits."""
     return int(text) if text.lstrip("+-").isdecimal() else float(text)

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
-from .arguments import Arguments, camera_options, given, path, positive, usage_error
+from .arguments import Arguments, camera_options, given, path, positive, usage_error, wish
 
 
 def declare(add: Arguments) -> None:
@@ -28,6 +28,8 @@ def declare(add: Arguments) -> None:
     add("--device", str, "auto, cpu, cuda, cuda:N or mps", default="auto")
     precisions = ["auto", "float32", "bfloat16", "float16"]
     add("--precision", precisions, "auto: 16 bits where the hardware has them", default="auto")
+    about = "auto, true, false or graphs: a GPU's fast path, as test.compile"
+    add("--compile WISH", wish, about, default="auto")
     add("--allow-no-events", bool, "accept a recording whose exposures hold no event")
     about = "correct nothing but what you give"
     add("--no-calibrate", bool, about, dest="calibrate", action="store_false")
@@ -95,7 +97,8 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     fps = options.fps
     if options.video and not fps:
         fps = min(frame_rate(recording) * (1 if slow else sequence or 1), 1000)
-    chosen = given(options, [key for key in vars(options) if key not in ("output", "overwrite")])
+    unrecorded = "output", "overwrite", "compile"
+    chosen = given(options, [key for key in vars(options) if key not in unrecorded])
     report = {
         "recording": str(source),
         "method": job.name,

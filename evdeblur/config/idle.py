@@ -70,7 +70,8 @@ def refuse_idle_in_test(config: Config, overrides: Iterable[str], subject: Confi
     def why(key: str) -> str | None:
         if key == "test.edi_threshold" and subject != "edi":
             return "only --method edi has a threshold"
-        if isinstance(subject, str) and _under(key, "events", "test.tile", "test.ensemble"):
+        of_a_network = "events", "test.tile", "test.ensemble", "test.compile"
+        if isinstance(subject, str) and _under(key, *of_a_network):
             return f"{subject} runs no network"
         if key not in values or values[key] == trained.get(key) or key in _OF_THE_MACHINE:
             return None

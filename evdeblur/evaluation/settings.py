@@ -7,6 +7,7 @@ from pydantic import Field
 from evdeblur.data.datasets.catalog import Split
 from evdeblur.data.parts import OwnPart
 from evdeblur.data.settings import Settings, one_of
+from evdeblur.runtime.selection import Wish
 
 from .protocols import PROTOCOLS
 
@@ -28,6 +29,7 @@ class TestSettings(Settings):
     metrics: tuple[OwnMetric, ...] = ()
     ensemble: bool = False
     tile: int | None = Field(None, ge=64)
+    compile: Wish = "auto"
     edi_threshold: Annotated[float, Field(gt=0)] | Literal["auto"] = 0.2
     pictures: int = Field(4, ge=0)
     save_frames: bool = False

@@ -71,6 +71,8 @@ def test(
     with join_world(device, config.train.timeout) as world, ExitStack() as stack:
         method = world.together(lambda: method_for(config, subject, trust, world))
         recordings = recordings_to_test(config, world, method.traits.stereo, subject != "blurry")
+        if isinstance(method, Network):
+            method.expect(recordings, world.size)
         saves = saves_frames(recordings, config)
         stage = staging(folder, ["pictures"] * bool(settings.pictures) + ["predictions"] * saves)
         mine = world.together(lambda: stack.enter_context(stage) if world.is_main else folder)
@@ -126,6 +128,7 @@ def _add_weights(
             world.say(f"{weights.path} was trained with other code: {'; '.join(changes)}.")
         learned = {mark for dataset in origin["data"] for mark in dataset["marks"]}
         results["on_training_data"] = any(frame.mark in learned for frame in scores.frames)
+    results["fast_path"] = network.fast_path
     results["parameters"] = count_parameters(network.model)
     results["flops"] = count_flops(network.model, network.encoding.channels, size, world.device)
     results["checkpoint"] = {
@@ -172,7 +175,15 @@ def method_for(config: Config, subject: Checkpoint | str, trust: Trust, world: W
         precision = "float32" if config.precision == "auto" else config.precision
         model, encoding, settings = subject.model(trust), subject.encoding(trust), config.test
         dtype = choose_dtype(precision, world.device)
-        return Network(model, encoding, world.device, dtype, settings.tile, settings.ensemble)
+        return Network(
+            model,
+            encoding,
+            world.device,
+            dtype,
+            settings.tile,
+            settings.ensemble,
+            compile=settings.compile,
+        )
     # A baseline gives as many frames as the config's model, so that their scores compare.
     traits = Traits(output_frames=Traits.of(create_model(config)).output_frames)
     if subject == "edi":

@@ -23,6 +23,7 @@ from evdeblur.models import MODELS
 from evdeblur.models.building import Traits
 from evdeblur.models.checkpoints import Trust, default_weights, encoding_of, open_weights
 from evdeblur.runtime.devices import choose_device, choose_dtype
+from evdeblur.runtime.selection import Wish
 
 from .judging import Deblurred, Judging
 from .method import Method
@@ -39,7 +40,10 @@ def open_network(
     device: str,
     precision: str,
     tile: int | None,
+    compile: Wish,
 ) -> Network:
+    if not isinstance(compile, bool) and compile not in ("auto", "graphs"):
+        raise UserError(f'compile must be "auto", True, False or "graphs", not {compile!r}.')
     if tile is not None and not (isinstance(tile, Integral) and tile >= 64):
         raise UserError(f"A tile must have at least 64 pixels a side, not {tile!r}.")
     if not isinstance(source, nn.Module):
@@ -52,7 +56,8 @@ def open_network(
     else:  # a copy, so that the user's own keeps its device and mode
         model, encoding = copy.deepcopy(source), encoding_of(config, trust)
     place = choose_device(device)
-    return Network(model, encoding, place, choose_dtype(precision, place), tile, thrifty=True)
+    dtype = choose_dtype(precision, place)
+    return Network(model, encoding, place, dtype, tile, thrifty=True, compile=compile)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class Request:
     calibrate: bool = True
     allow_no_events: bool = False
     allow_misfit: bool = False
+    compile: Wish = "auto"
 
     def __post_init__(self) -> None:
         if self.method is not None and (self.method != "edi" or self.checkpoint is not None):
@@ -82,7 +88,9 @@ class Request:
             raise UserError(f"The threshold must lie between 0 and 10, not {self.threshold}.")
 
     def network(self, source: Weights) -> Network:
-        return open_network(source, self.config, self.trust, self.device, self.precision, self.tile)
+        return open_network(
+            source, self.config, self.trust, self.device, self.precision, self.tile, self.compile
+        )
 
 
 class Job:

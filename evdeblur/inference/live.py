@@ -20,6 +20,7 @@ from evdeblur.data.io.white import White
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import Inputs, clip_indices
 from evdeblur.models.checkpoints import Trust
+from evdeblur.runtime.selection import WORTH_RECORDING, Wish
 
 from .job import Weights, open_network
 from .judging import Judging
@@ -41,10 +42,12 @@ class Deblurrer:
         device: str = "auto",
         precision: str = "auto",
         tile: int | None = None,
+        compile: Wish = "auto",
         allow_misfit: bool = False,
         **options: Any,
     ) -> None:
-        self._network = network = open_network(checkpoint, config, trust, device, precision, tile)
+        network = open_network(checkpoint, config, trust, device, precision, tile, compile)
+        self._network = network
         self._judging = Judging(Judge(network.device), network, guards=not allow_misfit)
         self._options = options
         self._given: Recording  # the last frame, as it came
@@ -70,7 +73,8 @@ class Deblurrer:
         number, last, options = self._pushed, self._held.get(self._pushed - 1), self._options
         new, old = deepcopy(Events.join(parsed.blocks)), self._events
         if last is None:
-            self._run = self._network.runner(given.size)
+            # A camera gives many frames, but it cannot wait minutes for a compiler.
+            self._run = self._network.runner(given.size, WORTH_RECORDING)
         else:
             assert last.white is not None
             self._refuse_change(given, last.white)

@@ -1,6 +1,7 @@
 """A trained model as a method: clips, reuse along a video, tiles and flip ensembling."""
 
-import time
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
@@ -14,21 +15,17 @@ from evdeblur.data.events.views import NO_FLIPS, Flips, Window
 from evdeblur.data.overlap import overlapped
 from evdeblur.data.recording import Recording
 from evdeblur.data.sampling.inputs import Inputs, clip_indices
-from evdeblur.models.building import Traits, check_outputs
-from evdeblur.runtime.devices import (
-    autocast,
-    memory_budget,
-    pinned,
-    synchronise,
-    to_channels_last,
-    true_float32,
-)
+from evdeblur.models.building import Traits
+from evdeblur.runtime.devices import memory_budget, pinned, to_channels_last
+from evdeblur.runtime.selection import Wish
 
+from .calling import Caller, Outputs, Stream
 from .method import Prediction
 from .probes import bytes_per_pixel
+from .streaming import streams_faithfully
 from .tiling import core_that_fits, tiles
 
-Outputs = dict[str, Tensor]
+Size = tuple[int, int]
 Pair = tuple[Tensor, Tensor]
 Loader = Callable[[int, Window, Flips], list[Tensor]]
 """Gives a frame (3, H, W) and its grid (C, H, W), and then both on the device as batches of one."""
@@ -39,8 +36,8 @@ _SPARE = 1.3  # libraries need working memory besides the tensors
 
 
 class Runner(NamedTuple):
-    # Takes a clip's frame numbers, frames (1, 3, H, W) and grids (1, C, H, W).
-    model: Callable[[Sequence[int], list[Tensor], list[Tensor]], Outputs]
+    caller: Caller
+    stream: Stream  # this video's own
     core: int | None  # the tiles' side
     plain: bool  # whole frames, and no ensemble
 
@@ -55,6 +52,7 @@ class Network:
         tile: int | None = None,
         ensemble: bool = False,
         thrifty: bool = False,
+        compile: Wish = False,
     ) -> None:
         """Frames are run whole unless `tile` gives a size or they do not fit in memory.
 
@@ -63,6 +61,7 @@ class Network:
         self.thrifty = thrifty and device.type == "cpu"
         self.model = to_channels_last(model.to(device)).eval()
         self.encoding, self.device, self.dtype, self.tile = encoding, device, dtype, tile
+        self.compile = compile
         self.traits = Traits.of(model)
         self.flips = [Flips()]
         if ensemble:
@@ -71,13 +70,32 @@ class Network:
                 self.flips += [Flips(hflip=True), Flips(hflip=True, vflip=True)]
         self.tile_used: int | None = None
         self._seconds = 0.0
+        self._expected: Counter[Size] = Counter()
+        self._cores: dict[Size, int | None] = {}
+        self._callers: dict[Size, Caller] = {}
 
     def options(self) -> dict[str, Any]:
         precision = str(self.dtype).removeprefix("torch.")
         return {"precision": precision, "ensemble": len(self.flips) > 1, "tile": self.tile_used}
 
-    def tile_for(self, size: tuple[int, int]) -> int | None:
+    @property
+    def fast_path(self) -> str:
+        """How the frames have run so far."""
+        return "; ".join(dict.fromkeys(caller.fast.path.mode for caller in self._callers.values()))
+
+    def expect(self, recordings: Sequence[Recording], ranks: int) -> None:
+        """A fast path may be worth setting up for all of them, though not for one."""
+        for recording in recordings:
+            self._expected[recording.size] += math.ceil(len(recording) / ranks)
+
+    def tile_for(self, size: Size) -> int | None:
         """The side of the tiles for frames of this size, or None to run them whole."""
+        if size not in self._cores:  # decided once, since a fast path then takes memory
+            self._release()
+            self._cores[size] = self._core_for(size)
+        return self._cores[size]
+
+    def _core_for(self, size: Size) -> int | None:
         core = self.tile
         if core is None and size[0] * size[1] > 256 * 256:
             budget = memory_budget(self.device)
@@ -92,18 +110,36 @@ class Network:
     def _bytes_per_pixel(self) -> float:
         return bytes_per_pixel(self.model, self.encoding.channels, self.device)
 
-    def runner(self, size: tuple[int, int]) -> Runner:
-        """For one video of frames of this size."""
+    @cached_property
+    def streams(self) -> bool:
+        """Whether a video's clips can share their features."""
+        return streams_faithfully(self.model, self.encoding.channels, self.device)
+
+    def runner(self, size: Size, frames: int) -> Runner:
+        """For one video of about this many frames of this size."""
         core = self.tile_for(size)
         self.tile_used = core or self.tile_used
         # A stream and reading ahead take memory, which tiles and ensembles would multiply.
         plain = core is None and len(self.flips) == 1
-        streams = plain and hasattr(self.model, "stream")
-        return Runner(self.model.stream() if streams else self._afresh, core, plain)  # type: ignore[operator]
+        if size not in self._callers:
+            calls = max(frames, self._expected[size]) * len(self.flips)
+            if core is not None:  # tiles have many shapes, and memory is short
+                calls = 0
+            streams = plain and self.streams
+            caller = Caller(self.model, self.device, self.dtype, streams, self.compile, calls)
+            self._callers[size] = caller
+        caller = self._callers[size]
+        self._release(but=caller)
+        return Runner(caller, caller.new_video(), core, plain)
+
+    def _release(self, but: Caller | None = None) -> None:
+        for caller in self._callers.values():
+            if caller is not but:
+                caller.fast.release()
 
     def predict(self, recording: Recording, indices: Sequence[int]) -> Iterator[Prediction]:
         clips = [clip_indices(index, self.traits.clip_length, len(recording)) for index in indices]
-        run = self.runner(recording.size)
+        run = self.runner(recording.size, len(indices))
         loaders = self._loaders(recording, clips, run.plain)
         for index, clip, load in zip(indices, clips, loaders, strict=True):
             yield self.predict_clip(recording, index, clip, run, load)
@@ -157,23 +193,15 @@ class Network:
             held = {k: held.get(k) or self._moved(next(coming)) for k in dict.fromkeys(clip)}
             yield lambda index, *_: held[index]  # noqa: B023
 
-    def _afresh(self, _clip: Sequence[int], frames: list[Tensor], grids: list[Tensor]) -> Outputs:
-        return self.model(torch.stack(frames, dim=1), torch.stack(grids, dim=1))
-
     def _window(self, run: Runner, load: Loader, clip: list[int], window: Window) -> Outputs:
         """The mean over the flips, on the CPU and without the batch axis."""
         total: Outputs = {}
         for flips in self.flips:
             frames, grids = zip(*(load(index, window, flips)[2:] for index in clip), strict=True)
-            synchronise(self.device)
-            began = time.perf_counter()
-            with torch.no_grad(), true_float32(), autocast(self.device, self.dtype):
-                out = run.model(clip, list(frames), list(grids))
-            synchronise(self.device)
-            self._seconds += time.perf_counter() - began
-            check_outputs(out, frames[0], self.model)
+            out, seconds = run.caller.call(run.stream, clip, list(frames), list(grids))
+            self._seconds += seconds
             axes = [-1] * flips.hflip + [-2] * flips.vflip
-            for name in out.keys() & {"frames", "disparity"}:
+            for name in out:
                 share = out[name][0].float().flip(axes).div_(len(self.flips))  # flip copies
                 total[name] = total[name] + share if name in total else share
         return {name: value.cpu() for name, value in total.items()}

@@ -1,1 +1,1 @@
-"""Where the work runs: devices, precision and ranks."""
+"""Where and how fast the work runs: devices, precision, ranks, and the fast path of a GPU."""

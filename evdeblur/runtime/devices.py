@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -71,13 +71,38 @@ def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager
 
 @contextmanager
 def true_float32() -> Iterator[None]:
-    """By default, cuDNN rounds the inputs of float32 convolutions to 10 bits."""
-    before = torch.backends.cudnn.allow_tf32
-    torch.backends.cudnn.allow_tf32 = False
+    """By default, cuDNN rounds the inputs of float32 convolutions to 10 bits.
+
+    A caller's program may have allowed as much for matrix products, or on a CPU.
+    """
+    backends: Any = torch.backends
+    switches = [backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul]
+    switches += [backends.mkldnn.conv, backends.mkldnn.rnn, backends.mkldnn.matmul]
+    rounding = {s: s.fp32_precision for s in switches if s.fp32_precision in ("tf32", "bf16")}
+    for switch in rounding:
+        switch.fp32_precision = "ieee"
     try:
         yield
     finally:
-        torch.backends.cudnn.allow_tf32 = before
+        for switch, precision in rounding.items():
+            switch.fp32_precision = "none"  # so that it follows its backend again, if it did
+            if switch.fp32_precision != precision:
+                switch.fp32_precision = precision
+
+
+def convolves_in_tf32() -> bool:
+    return torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+
+
+@contextmanager
+def tuned_convolutions() -> Iterator[None]:
+    """cuDNN times its kernels for each new shape, which takes seconds, and keeps the fastest."""
+    before = torch.backends.cudnn.benchmark
+    torch.backends.cudnn.benchmark = before or not torch.are_deterministic_algorithms_enabled()
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def keep_freed_memory() -> None:
@@ -117,8 +142,7 @@ def ranks_here() -> int:
 def memory_budget(device: torch.device) -> int:
     """The bytes that inference may plan on: most of a GPU's free memory, or half of the host's."""
     if device.type == "cuda":
-        spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return int(0.7 * (torch.cuda.mem_get_info(device)[0] + spare))
+        return int(0.7 * (torch.cuda.mem_get_info(device)[0] + _spare_in_torch(device)))
     if not hasattr(os, "sysconf"):
         return 4 << 30
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
@@ -128,6 +152,15 @@ def memory_budget(device: torch.device) -> int:
             if limit.exists() and (text := limit.read_text().strip()).isdigit():
                 limits.append(int(text))
     return min(limits) // 2
+
+
+def _spare_in_torch(device: torch.device) -> int:
+    """The bytes that torch holds for any new tensor. A graph's pool serves only that graph."""
+    return sum(
+        segment["total_size"] - segment["allocated_size"]
+        for segment in torch.cuda.memory_snapshot()
+        if segment["device"] == device.index and tuple(segment["segment_pool_id"]) == (0, 0)
+    )
 
 
 def peak_memory(device: torch.device) -> int | None:
@@ -157,8 +190,11 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def to_channels_last(model: M) -> M:
-    """Unlike `Module.to`, this leaves a user's 3-D convolutions alone."""
+    """Unlike `Module.to`, this leaves a user's 3-D convolutions alone.
+
+    A weight that lies so already keeps its memory, which a CUDA graph may be using.
+    """
     for parameter in model.parameters():
         if parameter.ndim == 4:
-            parameter.data = parameter.data.to(memory_format=torch.channels_last)
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
     return model

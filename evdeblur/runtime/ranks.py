@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,12 @@ from evdeblur.data.errors import UserError
 
 T = TypeVar("T")
 
+NCCL_GRACE = 60  # seconds that NCCL waits longer than we do
+_NO_ANSWER = (
+    "Another rank died or stopped answering. Saved files are intact: run the same command again "
+    "to go on."
+)
+
 
 @dataclass(frozen=True)
 class World:
@@ -24,6 +31,7 @@ class World:
     rank: int = 0
     size: int = 1
     control: Any = None  # a gloo group: agreeing on a flag must not wait for the GPU
+    nccl_timeout: float | None = None  # seconds, if the ranks use NCCL
 
     @property
     def is_main(self) -> bool:
@@ -64,6 +72,26 @@ class World:
     def on_main(self, work: Callable[[], object]) -> None:
         self.together(work if self.is_main else lambda: None)
 
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Around work that may wait for the other ranks' GPUs.
+
+        If one of them hangs, NCCL ends this process without raising. So the advice comes first.
+        """
+        if self.nccl_timeout is None:
+            yield
+            return
+        timer = threading.Timer(self.nccl_timeout, _print_advice)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def _print_advice() -> None:
+    print(f"error: {_NO_ANSWER}", file=sys.stderr, flush=True)
+
 
 @contextmanager
 def join_world(device: torch.device, timeout: float) -> Iterator[World]:
@@ -74,7 +102,10 @@ def join_world(device: torch.device, timeout: float) -> Iterator[World]:
     wait = timedelta(seconds=timeout)
     nccl = device.type == "cuda" and dist.is_nccl_available()  # Windows has none
     try:
-        dist.init_process_group("nccl" if nccl else "gloo", timeout=wait)
+        if nccl:
+            dist.init_process_group("nccl", timeout=wait + timedelta(seconds=NCCL_GRACE))
+        else:
+            dist.init_process_group("gloo", timeout=wait)
         control = dist.new_group(backend="gloo", timeout=wait)
     except RuntimeError as error:
         raise UserError(
@@ -83,7 +114,7 @@ def join_world(device: torch.device, timeout: float) -> Iterator[World]:
             f"GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME. ({_gist(error)})"
         ) from error
     try:
-        yield World(device, dist.get_rank(), size, control)
+        yield World(device, dist.get_rank(), size, control, timeout if nccl else None)
     except RuntimeError as error:
         if advice := _advice(error):
             raise UserError(f"{advice} ({_gist(error)})") from error
@@ -108,10 +139,7 @@ def _advice(error: RuntimeError) -> str | None:
             "interface in NCCL_SOCKET_IFNAME. Saved files are intact."
         )
     if isinstance(error, dist.DistError) or "gloo" in said:
-        return (
-            "Another rank died or stopped answering. Saved files are intact: run the same "
-            "command again to go on."
-        )
+        return _NO_ANSWER
     return None
 
 

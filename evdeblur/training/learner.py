@@ -13,16 +13,20 @@ from torch.utils.checkpoint import checkpoint
 
 from evdeblur.config import Config
 from evdeblur.data.errors import UserError
-from evdeblur.losses.outputs import Batch
+from evdeblur.losses.outputs import Batch, Outputs
+from evdeblur.losses.perceptual import Perceptual
 from evdeblur.losses.total import Loss
 from evdeblur.models.building import check_outputs
+from evdeblur.runtime.compiling import blocks_of
 from evdeblur.runtime.devices import autocast, choose_dtype, to_channels_last
+from evdeblur.runtime.fast_path import FastPath, Workload
 from evdeblur.runtime.ranks import World
+from evdeblur.runtime.selection import Selection
 
-from .compiling import Compiler, Wish
-from .graphs import Graphs, Scalars
 from .muon import Muon
 from .scaling import Scaler
+
+Scalars = dict[str, Tensor]
 
 
 def recompute_activations(model: nn.Module) -> None:
@@ -36,13 +40,19 @@ def recompute_activations(model: nn.Module) -> None:
 class _Objective(nn.Module):
     """Model and loss as one module, so that DDP expects gradients only where the loss reaches."""
 
-    def __init__(self, model: nn.Module, loss: Loss, run: Compiler) -> None:
+    def __init__(self, model: nn.Module, loss: Loss) -> None:
         super().__init__()
-        self.model, self.loss, self.run = model, loss, run
+        self.model, self.loss = model, loss
 
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        out = self.run(batch["frames"], batch["events"])
+    def forward(self, batch: Batch) -> Scalars:
+        return self.terms(self.outputs(batch), batch)
+
+    def outputs(self, batch: Batch) -> Outputs:
+        out = self.model(batch["frames"], batch["events"])
         check_outputs(out, batch["frames"], self.model)
+        return out
+
+    def terms(self, out: Outputs, batch: Batch) -> Scalars:
         terms = self.loss(out, batch)
         if not terms["total"].requires_grad:
             raise UserError(
@@ -55,8 +65,9 @@ class Learner:
     """Owns the model, optimiser, loss scale and EMA. A step never waits for the GPU."""
 
     def __init__(
-        self, model: nn.Module, loss: Loss, config: Config, world: World, compiled: Wish = False
+        self, model: nn.Module, loss: Loss, config: Config, world: World, steps: int = 1
     ) -> None:
+        """The run's length in `steps` tells whether a fast path is worth setting up."""
         train = self.train = config.train
         self.world = world
         self.dtype = choose_dtype(config.precision, world.device)
@@ -64,9 +75,10 @@ class Learner:
         self.parameters = [p for p in model.parameters() if p.requires_grad]
         if train.checkpoint_activations:
             recompute_activations(model)
-        self.graphs = Graphs(self._step, world.device) if compiled == "graphs" else None
-        self.compiler = Compiler(model, False if self.graphs else compiled, world)
-        self.objective = _Objective(model, to_channels_last(loss.to(world.device)), self.compiler)
+        self.objective = _Objective(model, to_channels_last(loss.to(world.device)))
+        blocks = blocks_of(model) + [term for term in loss.terms if isinstance(term, Perceptual)]
+        workload = Workload(self.objective, blocks, world.device, self.dtype)
+        self.fast = Selection(workload, train.compile, steps, world, world.say, "train.compile")
         self.parallel = None
         if world.size > 1:
             self.parallel = DistributedDataParallel(
@@ -95,22 +107,41 @@ class Learner:
             Scalars on the device, the same on all ranks: the loss terms, "grad_norm", and
             "skipped", which is 1 if either was not finite. Then nothing has been learned.
         """
-        shape = tuple(parts[0]["frames"].shape)
-        self.compiler.prepare(shape, lambda: self._forward(self.objective, parts[0])["total"])
+        self.fast.prove(parts[0]["frames"].shape, partial(self._try, parts[0]))
+        path, device = self.fast.path, self.world.device
         decay = min(self.train.ema or 0, (1 + step) / (10 + step))  # forgets the start quickly
-        return (self.graphs or self._step)(parts, lr, 1 - decay)
+        with path.on():
+            if not path.mode.records:
+                return self._step(parts, lr, 1 - decay)
+            rates = [torch.full((), rate, device=device) for rate in (lr, 1 - decay)]
+            return path.call(self._step, parts, *rates)
+
+    def _try(self, part: Batch, path: FastPath) -> dict[str, Tensor]:
+        with path.on():
+            return path.call(self._outputs_and_gradients, part)
+
+    def _outputs_and_gradients(self, part: Batch) -> dict[str, Tensor]:
+        """Of this rank alone. Nothing is learned, and no parameter's `grad` is touched."""
+        batch = self._on_device(part)
+        with autocast(self.world.device, self.dtype):
+            out = self.objective.outputs(batch)
+            loss = self.objective.terms(out, batch)["total"]
+        learning = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+        gradients = torch.autograd.grad(
+            loss * self.scaler.scale, list(learning.values()), allow_unused=True
+        )
+        found = {f'out["{name}"]': x.detach() for name, x in out.items() if isinstance(x, Tensor)}
+        for name, gradient in zip(learning, gradients, strict=True):
+            if gradient is not None:
+                found[f"the gradient of {name}"] = gradient
+        return found
 
     def _step(self, parts: list[Batch], lr: float | Tensor, ema_rate: float | Tensor) -> Scalars:
         buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
         terms = self._backward(parts)
-        if self.without_gradient is None or self.graphs:
+        if self.without_gradient is None:
             named = self.model.named_parameters()
-            idle = [n for n, p in named if p.requires_grad and p.grad is None]
-            if self.without_gradient not in (None, idle):
-                raise UserError(
-                    "Under train.compile=graphs, the same parameters must always learn."
-                )
-            self.without_gradient = idle
+            self.without_gradient = [n for n, p in named if p.requires_grad and p.grad is None]
         gradients = [p.grad for p in self.parameters if p.grad is not None]
         norm = nn.utils.get_total_norm(gradients) / self.scaler.scale
         bad = ~(terms["total"] + norm).isfinite()
@@ -118,9 +149,10 @@ class Learner:
         if self.train.clip_norm:
             nn.utils.clip_grads_with_norm_(self.parameters, self.train.clip_norm, norm)
 
+        recording = self.fast.path.mode.records and torch.cuda.is_current_stream_capturing()
         for group in self.optimizer.param_groups:
             group["lr"] = lr
-            group["capturable"] = bool(self.graphs) and torch.cuda.is_current_stream_capturing()
+            group["capturable"] = recording
         self.scaler.step(self.optimizer, bad)
         self.optimizer.zero_grad()
         with torch.no_grad():
@@ -132,11 +164,8 @@ class Learner:
                 torch._foreach_add_(self.ema, changes)
         return terms | {"grad_norm": norm, "skipped": bad.float()}
 
-    def _forward(self, objective: nn.Module, part: Batch) -> dict[str, Tensor]:
-        device = self.world.device
-        batch = {name: tensor.to(device, non_blocking=True) for name, tensor in part.items()}
-        with autocast(device, self.dtype):
-            return objective(batch)
+    def _on_device(self, part: Batch) -> Batch:
+        return {name: x.to(self.world.device, non_blocking=True) for name, x in part.items()}
 
     def _backward(self, parts: list[Batch]) -> dict[str, Tensor]:
         values = []
@@ -144,7 +173,8 @@ class Learner:
             with (
                 self.parallel.no_sync() if self.parallel and number < len(parts) else nullcontext()
             ):
-                terms = self._forward(self.parallel or self.objective, part)
+                with autocast(self.world.device, self.dtype):
+                    terms = (self.parallel or self.objective)(self._on_device(part))
                 (terms["total"] * (self.scaler.scale / len(parts))).backward()
             values.append(torch.stack([value.detach().float() for value in terms.values()]))
         means = torch.stack(values).mean(0) / self.world.size
@@ -155,6 +185,7 @@ class Learner:
     @contextmanager
     def for_use(self) -> Iterator[nn.Module]:
         """The model as it is validated and saved: in eval mode, with the EMA if there is one."""
+        self.fast.release()  # whole frames may need the graphs' memory
         self._swap_ema()
         try:
             yield self.model.eval()

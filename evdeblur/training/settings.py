@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from evdeblur.data.sampling.clips import Augmentation
 from evdeblur.data.sampling.order import Pool
 from evdeblur.data.settings import Count, Settings, Weight
+from evdeblur.runtime.selection import Wish
 
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[
@@ -45,7 +46,7 @@ class TrainSettings(Settings):
     log_every: Count = 20
     max_skipped: Count = 20  # non-finite steps in a row that stop the run
     workers: int | None = Field(None, ge=0)
-    compile: bool | Literal["auto", "graphs"] = "auto"
+    compile: Wish = "auto"
     checkpoint_activations: bool = False
     deterministic: bool = False
     timeout: Count = 3600  # seconds that a rank waits for the others

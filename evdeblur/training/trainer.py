@@ -28,11 +28,11 @@ from evdeblur.models.checkpoints import following_weights, read_checkpoint, save
 from evdeblur.models.origin import Origin, extended
 from evdeblur.models.state_dicts import load_tensors
 from evdeblur.runtime.devices import choose_device, describe, is_out_of_memory
+from evdeblur.runtime.fast_path import Mode
 from evdeblur.runtime.gpus import unusable_gpu
 from evdeblur.runtime.ranks import World, join_world
 
 from .caching import use_cache
-from .compiling import can_compile
 from .learner import Learner
 from .loader import StopRequest, default_workers, load_batches
 from .logger import Logger
@@ -41,7 +41,7 @@ from .recipe import check_same_recipe
 from .run_folder import RunFolder
 from .validation import Validator
 
-LONG_RUN = 2000  # steps; from here on compiling wins back its time, and a CPU is no stand-in
+LONG_RUN = 2000  # steps; from here on, a CPU is no stand-in for a GPU
 
 
 def train(config: Config) -> int:
@@ -168,7 +168,9 @@ class Trainer:
 
         seed_everything(self.config.seed, self.step, self.world.rank)
         self.lr = train.learning_rate(self.step, len(self.plan.clips))
-        self.logger.add(self.step, self.learner.step(sound, self.lr, self.step), self.waited)
+        with self.world.watched():
+            scalars = self.learner.step(sound, self.lr, self.step)
+        self.logger.add(self.step, scalars, self.waited)
         if self.step == self.logger.steps.start and (idle := self.learner.without_gradient):
             self.world.say(
                 f"These parameters got no gradient, so they do not learn: {some(idle, 12)}. "
@@ -225,18 +227,13 @@ class Trainer:
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True)
         torch.backends.cudnn.benchmark = not train.deterministic
-        compiled = train.compile
-        if compiled == "graphs" and (world.device.type != "cuda" or world.size > 1):
-            world.say("train.compile=graphs needs a CUDA GPU and one rank, so it is left out.")
-            compiled = False
-        if compiled == "auto":
-            able = all(world.gather(can_compile(world.device)))
-            compiled = "auto" if able and self.plan.steps >= LONG_RUN else False
         loss = world.together(lambda: Loss(config.loss))
-        self.learner = Learner(model, loss, config, world, compiled)
+        self.learner = Learner(model, loss, config, world, self.plan.steps)
         if state is not None:
             self.learner.load_state_dict(state["learner"])
             world.say(f"Resuming {config.output} from step {self.step}.")
+            if state.get("fast_path") and state["config"]["train"]["compile"] == train.compile:
+                self.learner.fast.resume(Mode(state["fast_path"]))
         world.on_main(self._record)
         world.say(
             f"{config.model['name']}, {count_parameters(model):,} parameters; "
@@ -271,7 +268,8 @@ class Trainer:
         return model
 
     def _flush(self) -> None:
-        self.logger.flush(self.lr)
+        with self.world.watched():
+            self.logger.flush(self.lr)
         if self.logger.longest_streak >= min(self.config.train.max_skipped, self.plan.steps):
             raise UserError(
                 f"{self.logger.longest_streak} steps in a row had a non-finite loss or gradient; "
@@ -311,6 +309,7 @@ class Trainer:
         """Weights first: a state that says "finished" must never stand without them."""
         if self.step:
             self._save_weights("last")
+        mode = self.learner.fast.mode
         state = {
             "step": self.step,
             "steps": self.plan.steps,
@@ -320,6 +319,7 @@ class Trainer:
             "best": self.best,
             "unscored": self.unscored,
             "streak": self.logger.streak,
+            "fast_path": mode and mode.value,
             "learner": self.learner.state_dict(),
         }
         self.world.on_main(lambda: self.folder.save(state))

@@ -19,8 +19,8 @@ from helpers import (
 from torch.nn import functional as F
 
 from cmta.extras.flow import smooth
+from evdeblur.runtime.compiling import can_compile
 from evdeblur.runtime.devices import choose_device
-from evdeblur.training.compiling import can_compile
 from stednet.extras.matching import local_mean
 
 _FOUND = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None

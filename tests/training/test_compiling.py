@@ -1,7 +1,6 @@
 """Dynamo is real here; the backend that would write the kernels is a stand-in."""
 
 import os
-from functools import partial
 
 import pytest
 import torch
@@ -11,6 +10,8 @@ from toy_model import Toy
 from evdeblur.losses.total import Loss
 from evdeblur.runtime.ranks import World
 from evdeblur.training.learner import Learner
+
+COMPILE = torch.compile
 
 
 def no_headers(*_):
@@ -29,10 +30,10 @@ def failing_backwards(graph, _inputs):
 @pytest.fixture
 def compile_with(monkeypatch):
     def choose(backend):
-        monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+        monkeypatch.setattr(torch, "compile", lambda f, **_: COMPILE(f, backend=backend))
 
-    monkeypatch.setattr("evdeblur.training.trainer.can_compile", lambda _: True)
-    monkeypatch.setattr("evdeblur.training.trainer.LONG_RUN", 3)
+    monkeypatch.setattr("evdeblur.runtime.selection.can_compile", lambda _: True)
+    monkeypatch.setattr("evdeblur.runtime.selection.WORTH_COMPILING", 3)
     monkeypatch.setattr(os, "environ", dict(os.environ))  # the toy reads it, which Dynamo follows
     yield choose
     torch.compiler.reset()
@@ -44,8 +45,8 @@ def test_auto_learns_the_same_whether_compiling_works_or_not(cli, compile_with, 
     compile_with(backend)
     assert "Compiling" not in cli("train", *TOY, "train.steps=3", "train.compile=false", "output=a")
     printed = cli("train", *TOY, "train.steps=3", "output=b")
-    assert printed.count("takes minutes") == 1
-    for words in ("goes on without it", "python3-dev"):
+    assert printed.count("takes a minute") == 1
+    for words in ("Python.h", "python3-dev"):
         assert (words in printed) == (backend != "eager")
     assert_identical("a", "b")
 
@@ -60,15 +61,18 @@ def test_a_failure_is_an_error_if_compiling_was_asked_for(refused, compile_with)
 
 
 def test_a_failure_on_another_rank_ends_compiling_on_this_one(compile_with, monkeypatch, capsys):
+    def gather(_, mine):
+        return [mine, "Its disk is full" if mine is None else mine]
+
     calls = []
     compile_with(lambda graph, _: lambda *inputs: calls.append(1) or graph(*inputs))
-    monkeypatch.setattr(World, "gather", lambda _, mine: [mine, "Its disk is full."])
+    monkeypatch.setattr(World, "gather", gather)
     config = toy_config("cmta")
-    learner = Learner(Toy(2), Loss(config.loss), config, World(torch.device("cpu")), "auto")
+    learner = Learner(Toy(2), Loss(config.loss), config, World(torch.device("cpu")), steps=3)
     channels = {"frames": 3, "events": 2, "sharp": 3}
     batch = {name: torch.rand(2, 1, count, 8, 8) for name, count in channels.items()}
     learner.step([batch], 1e-3, 0)
     in_the_trial = len(calls)
     learner.step([batch], 1e-3, 1)
     assert len(calls) == in_the_trial > 0
-    assert "without it: Its disk is full." in capsys.readouterr().out
+    assert "without compiled blocks: Its disk is full." in capsys.readouterr().out

@@ -1,0 +1,108 @@
+"""Calling a model on clips of one frame size, by the fastest path that has passed its trial."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from evdeblur.models.building import check_outputs
+from evdeblur.runtime.compiling import blocks_of
+from evdeblur.runtime.devices import (
+    autocast,
+    is_out_of_memory,
+    synchronise,
+    true_float32,
+    tuned_convolutions,
+)
+from evdeblur.runtime.fast_path import FastPath, Workload
+from evdeblur.runtime.ranks import World
+from evdeblur.runtime.selection import Selection, Wish
+
+Outputs = dict[str, Tensor]
+Stream = Callable[[Sequence[int], list[Tensor], list[Tensor]], Outputs] | None
+"""A model's stream through one video, or None where each clip is computed afresh."""
+
+
+def _say(message: str) -> None:
+    tqdm.write(message, sys.stderr)
+
+
+class Caller:
+    def __init__(
+        self,
+        model: nn.Module,
+        device: torch.device,
+        dtype: torch.dtype,
+        streams: bool,
+        wish: Wish,
+        calls: int,
+    ) -> None:
+        self.model, self.device, self.dtype, self.streams = model, device, dtype, streams
+        # What a stream computes differs from clip to clip, so each part gets a graph of its own.
+        parts = list(model.children()) if streams else []
+        workload = Workload(model, blocks_of(model), device, dtype, frozen=True, parts=parts)
+        self.fast = Selection(workload, wish, calls, World(device), _say, "compile")
+        self.tunes = bool(self.fast.modes)
+
+    def new_video(self) -> Stream:
+        return self.model.stream() if self.streams else None  # type: ignore[operator]
+
+    def call(
+        self, stream: Stream, clip: Sequence[int], frames: list[Tensor], grids: list[Tensor]
+    ) -> tuple[Outputs, float]:
+        """The outputs for frames (1, 3, H, W) and grids (1, C, H, W), and the seconds they took."""
+        with ExitStack() as stack:
+            stack.enter_context(torch.no_grad())
+            stack.enter_context(true_float32())
+            if self.tunes:
+                stack.enter_context(tuned_convolutions())
+            self.fast.prove(frames[0].shape, partial(self._try, clip, frames, grids))
+            synchronise(self.device)
+            began = time.perf_counter()
+            out = self._within_memory(stream, clip, frames, grids)
+            synchronise(self.device)
+            return out, time.perf_counter() - began
+
+    def _try(
+        self, clip: Sequence[int], frames: list[Tensor], grids: list[Tensor], path: FastPath
+    ) -> Outputs:
+        out = self._run(path, self.new_video(), clip, frames, grids)
+        return {f'out["{name}"]': value for name, value in out.items()}
+
+    def _within_memory(
+        self, stream: Stream, clip: Sequence[int], frames: list[Tensor], grids: list[Tensor]
+    ) -> Outputs:
+        """A stream holds more as it goes on than it did in the trial."""
+        if self.fast.wish == "auto" and self.fast.path.mode.records:
+            try:
+                return self._run(self.fast.path, stream, clip, frames, grids)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+            self.fast.abandon("it runs out of memory")
+        return self._run(self.fast.path, stream, clip, frames, grids)
+
+    def _run(
+        self,
+        path: FastPath,
+        stream: Stream,
+        clip: Sequence[int],
+        frames: list[Tensor],
+        grids: list[Tensor],
+    ) -> Outputs:
+        with path.on(), autocast(self.device, self.dtype):
+            if stream is None:
+                return path.call(self._afresh, torch.stack(frames, 1), torch.stack(grids, 1))
+            return self._checked(stream(clip, frames, grids), frames[0])
+
+    def _afresh(self, frames: Tensor, grids: Tensor) -> Outputs:
+        return self._checked(self.model(frames, grids), frames)
+
+    def _checked(self, out: Outputs, frames: Tensor) -> Outputs:
+        check_outputs(out, frames, self.model)
+        return {name: out[name] for name in ("frames", "disparity") if name in out}
