@@ -84,16 +84,22 @@ class Graphs:
             torch.cuda.synchronize(self.device)
 
     def _record(self, work: Callable[[], Any]) -> _Graph:
-        graph = torch.cuda.CUDAGraph()
         earlier = next(iter(self.recorded.values()), None)
-        pool = earlier.graph.pool() if earlier else None
         torch.clear_autocast_cache()  # a cast from outside the graph would not last
         try:
-            # A failed recording leaves its stream current. The loader's thread goes on meanwhile.
-            with (
-                torch.cuda.stream(self.stream),
-                torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local"),
-            ):
-                return _Graph(graph, work())
+            return self._capture(work, earlier.graph.pool() if earlier else None)
+        except RuntimeError:
+            # torch's random generator refuses to work until a recording has come to its end.
+            self._capture(lambda: torch.ones((), device=self.device), None)
+            raise
         finally:
             torch.clear_autocast_cache()
+
+    def _capture(self, work: Callable[[], Any], pool: Any) -> _Graph:
+        graph = torch.cuda.CUDAGraph()
+        # A failed recording leaves its stream current. The loader's thread goes on meanwhile.
+        with (
+            torch.cuda.stream(self.stream),
+            torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local"),
+        ):
+            return _Graph(graph, work())

@@ -77,12 +77,12 @@ class _Layer:
 
 
 class _Convolution(_Layer):
-    def __call__(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         return self.module._conv_forward(x, *self.weights(x))
 
 
 class _TransposedConvolution(_Layer):
-    def __call__(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         layer = self.module
         weight, bias = self.weights(x)
         return F.conv_transpose2d(
@@ -98,7 +98,7 @@ class _TransposedConvolution(_Layer):
 
 
 class _PReLU(_Layer):
-    def __call__(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         return F.prelu(x, self.weights(x)[0])
 
 
@@ -124,7 +124,7 @@ class _DenseConvolution(_Layer):
             weight = blocks.flatten(2, 3).flatten(0, 1)
         return _aligned(weight, layer.bias)
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         layer = self.module
         weight, bias = self.weights(x)
         y = F.conv2d(_widened(x), weight, bias, layer.stride, layer.padding, layer.dilation)
@@ -140,7 +140,7 @@ class _AlignedPyramidAttention(_Layer):
             weights += _aligned(torch.cat([on_b.weight, on_e.weight], 1), on_b.bias + on_e.bias)
         return weights + _aligned(pa.branch.weight, 3 * pa.branch.bias)
 
-    def __call__(self, b: Tensor, e: Tensor) -> Tensor:
+    def forward(self, b: Tensor, e: Tensor) -> Tensor:
         pa, weights = self.module, self.weights(b)
         both = _widened(torch.cat([b, e], 1))
         first, second, third = (
@@ -166,7 +166,7 @@ class _GramAttention:
     def __init__(self, module: ChannelAttention) -> None:
         self.module = module
 
-    def __call__(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         batch, channels, height, width = v.shape
         per_head = channels // self.module.heads
         with torch.autocast(v.device.type, enabled=False):
@@ -213,7 +213,7 @@ class _FilterWithItsOwnBackward:
     def __init__(self, module: DynamicFilter) -> None:
         self.module = module
 
-    def __call__(self, t: Tensor) -> Tensor:
+    def forward(self, t: Tensor) -> Tensor:
         filters = self.module.n_l(t)
         if torch.compiler.is_compiling():  # the compiler fuses all of autograd's maps into one
             return dynamic_filter.apply_filters(t, filters, self.module.size)
@@ -230,7 +230,7 @@ def checksum(*functions: Callable[..., Any]) -> str | None:
     return hashlib.sha256(source.encode()).hexdigest()[:8]
 
 
-def _rewrite_of_a_paper(module: nn.Module) -> Forward | None:
+def _rewrite_of_a_paper(module: nn.Module) -> Any:
     """Researchers edit these blocks, and a rewrite must never hide their edit.
 
     So it is used only while the code that it stands for has the checksum that it was written for.
@@ -258,6 +258,16 @@ _CAST_ONCE: dict[type, Any] = {
 }
 
 
+def _rewrite_of(module: nn.Module, frozen: bool) -> Any:
+    if "forward" in vars(module) or module._forward_pre_hooks:  # which may compute a weight
+        return None
+    if type(module) is nn.Conv2d and _DenseConvolution.suits(module):
+        return _DenseConvolution(module)
+    if frozen and type(module) in _CAST_ONCE:
+        return _CAST_ONCE[type(module)](module)
+    return _rewrite_of_a_paper(module)
+
+
 def rewrites(model: nn.Module, frozen: torch.dtype | None = None) -> dict[nn.Module, Forward]:
     """A stand-in for the `forward` of each module that has one. A subclass has none.
 
@@ -265,17 +275,11 @@ def rewrites(model: nn.Module, frozen: torch.dtype | None = None) -> dict[nn.Mod
         frozen: For inference, the type that autocast computes in. The weights are then built and
             cast here and now, so they must not change afterwards.
     """
-    found: dict[nn.Module, Forward] = {}
+    forwards = {}
     for module in model.modules():
-        if "forward" in vars(module) or module._forward_pre_hooks:  # which may compute a weight
-            continue
-        if type(module) is nn.Conv2d and _DenseConvolution.suits(module):
-            found[module] = _DenseConvolution(module)
-        elif frozen is not None and type(module) in _CAST_ONCE:
-            found[module] = _CAST_ONCE[type(module)](module)
-        elif rewrite := _rewrite_of_a_paper(module):
-            found[module] = rewrite
-    for rewrite in found.values():
+        rewrite = _rewrite_of(module, frozen is not None)
         if frozen is not None and isinstance(rewrite, _Layer):
             rewrite.freeze(frozen)
-    return found
+        if rewrite is not None:
+            forwards[module] = rewrite.forward  # a callable object would be compiled once for each
+    return forwards

@@ -13,14 +13,18 @@ from helpers import (
     load_image,
     psnr,
     results_in,
+    state_of,
     toy_arguments,
     weights_of,
 )
+from torch import nn
 from torch.nn import functional as F
 
+import evdeblur
 from cmta.extras.flow import smooth
 from evdeblur.runtime.compiling import can_compile
-from evdeblur.runtime.devices import choose_device
+from evdeblur.runtime.devices import choose_device, memory_budget, true_float32
+from evdeblur.runtime.graphs import Graphs
 from stednet.extras.matching import local_mean
 
 _FOUND = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
@@ -29,6 +33,7 @@ ON_IT = f"device={DEVICE}"
 
 
 pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs a GPU")
+needs_cuda = pytest.mark.skipif(DEVICE != "cuda", reason="needs CUDA")
 
 
 @pytest.fixture(autouse=True)
@@ -87,9 +92,10 @@ def test_compiling_keeps_the_gradient(name, cli):
         settings = [ON_IT, "train.steps=4", f"train.compile={wish}", f"output={wish}"]
         cli("train", *toy_arguments(name), *settings, "train.accumulate=2")
         assert F.cosine_similarity(gradient_of(wish), gradient_of("false"), dim=0) > 0.99
+    assert state_of("true")["fast_path"] == "compiled blocks in a CUDA graph"
 
 
-@pytest.mark.skipif(DEVICE != "cuda", reason="needs CUDA")
+@needs_cuda
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
@@ -101,6 +107,7 @@ def test_graphs_learn_what_ordinary_steps_do(name, settings, cli):
     """The rate and the EMA's decay change at each step, which a graph must follow."""
     settings = [*toy_arguments(name), *settings, ON_IT, "precision=float32", "train.ema=0.9"]
     settings += ["train.steps=12", "train.schedule=linear", "train.milestones=[]", "train.warmup=0"]
+    settings += ["train.validate_every=5"]
     cli("train", *settings, "train.steps=1", "train.lr=1e-12", "train.final_lr=0", "output=start")
     moves = []
     for wish in ("false", "graphs"):
@@ -133,3 +140,119 @@ def test_a_nan_step_changes_no_weight(cli, monkeypatch):
 
 def test_a_rehearsal(cli):
     assert "Whole run" in cli("train", *TOY, ON_IT, "train.steps=9", "--rehearse", "--seconds=1")
+
+
+def assert_resumes_exactly(cli, name, wish):
+    settings = [*toy_arguments(name), "train.schedule=constant", "train.final_lr=0", ON_IT]
+    settings += ["train.deterministic=true", "precision=auto", f"train.compile={wish}"]
+    cli("train", *settings, "train.steps=7", "output=whole")
+    cli("train", *settings, "train.steps=3", "output=parts")
+    printed = cli("train", *settings, "train.steps=7", "output=parts")
+    assert "CUDA graph. The results agree" in printed
+    assert_identical("whole", "parts")
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", DEBLURRERS)
+def test_a_run_in_graphs_resumes_exactly(name, cli):
+    assert_resumes_exactly(cli, name, "graphs")
+
+
+@needs_cuda
+def test_a_run_resumes_exactly_after_compiling(cli):
+    assert_resumes_exactly(cli, "stednet", "true")
+
+
+def assert_scores_alike(cli, wish, *arguments):
+    for compile in ("false", wish):
+        settings = [ON_IT, "test.pictures=0", f"test.compile={compile}", f"output={compile}"]
+        cli("test", *arguments, *settings)
+    assert "CUDA graph" in results_in(wish)["fast_path"]
+    assert results_in(wish)["metrics"] == pytest.approx(results_in("false")["metrics"], abs=2e-3)
+
+
+@needs_cuda
+@pytest.mark.parametrize("more", [[], ["test.ensemble=true"], ["data.simulated.frames=1"]])
+@pytest.mark.parametrize("weights", ["cmta-small", "cmta", "stednet-small"])
+def test_graphs_give_the_plain_models_score(weights, more, cli):
+    data = "test_scenes=3", "frames=7", "test_size=[45,90]"
+    data = [f"data.simulated.{key}" for key in data]
+    assert_scores_alike(cli, "graphs", "--checkpoint", weights, *data, *more)
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", ["cmta", "stednet"])
+def test_compiling_keeps_the_score(name, cli):
+    cli("train", *toy_arguments(name), ON_IT, "train.steps=2", "output=run")
+    assert_scores_alike(cli, "true", "--checkpoint", "run/last.safetensors")
+
+
+@needs_cuda
+def test_live_frames_from_graphs_are_those_of_the_plain_model(clip, capsys):
+    found = []
+    for wish in (False, "graphs"):
+        camera = evdeblur.Deblurrer(device=DEVICE, compile=wish, allow_misfit=True)
+        images = []
+        for k, frame in enumerate(clip.blurry):
+            images += camera.push(frame, vars(clip.exposure_events(k)), clip.exposures[k])
+        found.append(np.stack(images + camera.flush()))
+    assert "Using a CUDA graph" in capsys.readouterr().err
+    assert psnr(*found) > 48
+
+
+class Own(nn.Module):
+    """A user's model with dropout, and with something that a graph cannot hold."""
+
+    def __init__(self, event_channels, habit):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv2d(event_channels, 3, 1), nn.Dropout(0.3))
+        self.habit = habit
+
+    def forward(self, frames, events):
+        change = self.layers(events[:, 0])[:, None]
+        if self.habit == "reads":
+            change = change / (1 + change.abs().max().item())
+        if self.habit == "synchronises":
+            torch.cuda.synchronize()
+        return {"frames": frames + change}
+
+
+@needs_cuda
+@pytest.mark.parametrize("habit", ["none", "reads", "synchronises"])
+def test_auto_tries_a_users_own_model(habit, cli, monkeypatch):
+    monkeypatch.setattr("evdeblur.runtime.selection.WORTH_RECORDING", 1)
+    settings = [*TOY, ON_IT, f"model.name={__name__}:Own", f"model.habit={habit}", "train.steps=5"]
+    settings += ["train.deterministic=true"]
+    cli("train", *settings, "train.compile=false", "output=plain")
+    printed = cli("train", *settings, "output=auto")
+    assert ("Using a CUDA graph" in printed) == (habit == "none"), printed
+    torch.testing.assert_close(weights_of("auto"), weights_of("plain"), atol=1e-4, rtol=0)
+
+
+@needs_cuda
+def test_graphs_share_one_pool_and_the_budget_leaves_it_out(monkeypatch):
+    def work(x):
+        return x.expand(1 << 28, -1).contiguous().sum(0)  # 1 GiB for each number
+
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (0, 0))  # other programs change it
+    device = choose_device(DEVICE)
+    graphs = Graphs(device)
+    torch.cuda.empty_cache()
+    reserved, budget = torch.cuda.memory_reserved(), memory_budget(device)
+    for count in (2, 1, 2, 1, 2):
+        assert graphs.call(work, torch.ones(1, count)).tolist() == [2**28] * count
+    assert 2 << 30 <= torch.cuda.memory_reserved() - reserved < 3 << 30
+    assert memory_budget(device) - budget < 1 << 28
+
+
+@needs_cuda
+@pytest.mark.parametrize("switch", ["allow_tf32", "fp32_precision"])
+def test_true_float32_holds_in_a_program_that_asked_for_tf32(switch, monkeypatch):
+    for backend in (torch.backends.cuda.matmul, torch.backends.cudnn):
+        monkeypatch.setattr(backend, switch, True if switch == "allow_tf32" else "tf32")
+    x, weight = torch.randn(8, 64, 32, 32), torch.randn(64, 64, 3, 3)
+    for work, inputs in ((F.conv2d, (x, weight)), (torch.mm, (x.view(512, -1), x.view(-1, 512)))):
+        expected = work(*(tensor.double() for tensor in inputs))
+        with true_float32():
+            found = work(*(tensor.to(DEVICE) for tensor in inputs)).cpu()
+        assert (found - expected).norm() < 1e-5 * expected.norm()
