@@ -134,6 +134,8 @@ def describe_value(value: object) -> str:
 def _import(place: str) -> Any:
     """A file imports its siblings as a script would, or relatively, as in a package."""
     is_file = place.endswith(".py")
+    if not is_file and place.partition(".")[0] in OURS:  # found without a change to sys.path
+        return importlib.import_module(place)
     folder = Path(place).parent if is_file else Path.cwd()
     _forget_what_would_mislead(folder)
     if str(Path.cwd()) not in sys.path:  # as with `python -m`
