@@ -1,6 +1,6 @@
 """The datasets' sizes, quoted from their papers and releases."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 
@@ -31,22 +31,37 @@ PUBLISHED_COUNTS = {
     "steic": {"train": Count(43, 3702), "test": Count(22, 1959)},
 }
 
+_ALTERATIONS = {  # by their keys in a recording's provenance
+    "corrections": "these events were corrected",
+    "degrade": "these events were degraded",
+    "interpolator": "this blur and split are our own",
+}
+
+
+def published_counts(name: str, preparations: Iterable[Mapping[str, Any]]) -> dict[str, Count]:
+    """By split, for the release that the recordings' provenance names. REFID's states none."""
+    if any(made.get("release", "").startswith("REFID") for made in preparations):
+        return {}
+    return PUBLISHED_COUNTS.get(name, {})
+
 
 def departures(dataset: Mapping[str, Any], frames: int) -> list[str]:
     """How tested data, as results describe it, differs from the test set behind quoted figures."""
     name, made = dataset["name"], dataset.get("preparation", [])
     if name not in PUBLISHED_COUNTS or dataset.get("split") != "test":
         return ["it is not a published test set"]
-    count, size = PUBLISHED_COUNTS[name]["test"], tuple(dataset.get("frame_size", ()))
-    sequences = dataset["sequences"]
-    reasons = {
-        f"the published test set has {count.frames} frames, not {frames}": frames != count.frames,
-        f"it has {count.sequences} sequences, not {sequences}": count.sequences
-        not in (None, sequences),
-        f"its frames are {count.size}, not {size}": count.size not in (None, size),
-        "these events were corrected": any("corrections" in m for m in made),
-        "these events were degraded": any("degrade" in m for m in made),
-        "this blur and split are our own": any("interpolator" in m for m in made),
-        "which HighREV frames the paper tested is not known": name == "highrev",
-    }
-    return [reason for reason, holds in reasons.items() if holds]
+    count = published_counts(name, made).get("test", Count(None, None))
+    size, sequences = tuple(dataset.get("frame_size", ())), dataset["sequences"]
+    reasons = []
+    if count.frames not in (None, frames):
+        reasons.append(f"the published test set has {count.frames} frames, not {frames}")
+    if count.sequences not in (None, sequences):
+        reasons.append(f"it has {count.sequences} sequences, not {sequences}")
+    if count.size not in (None, size):
+        reasons.append(f"its frames are {count.size}, not {size}")
+    for key, reason in _ALTERATIONS.items():
+        if any(key in preparation for preparation in made):
+            reasons.append(reason)
+    if name == "highrev":
+        reasons.append("which HighREV frames the paper tested is not known")
+    return reasons
