@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,8 @@ from .data.recording import Recording
 from .data.sampling.clips import Augmentation, Clips, RandomClips
 from .data.sampling.inputs import Inputs
 from .data.settings import checked
-from .evaluation.images import as_arrays, pairs_of
+from .evaluation.images import as_arrays, score_arrays
+from .evaluation.results import STILL_UNKNOWN
 from .evaluation.scorer import CPU, Scorer
 from .evaluation.settings import TestSettings
 from .inference.job import Job, Request, Weights
@@ -186,13 +186,24 @@ def _encode(encoding: Encoding, events: Any, exposure: Any, size: Any) -> Tensor
     return torch.from_numpy(Inputs(recording, encoding).events(0))
 
 
-def score(result: Any, truth: Any, protocol: str = "efnet") -> dict[str, float]:
+def score(
+    result: Any, truth: Any, protocol: str = "efnet", *, blurry: Any = None, grey: bool = False
+) -> dict[str, float]:
     """The "psnr" and "ssim" of an image, or their means over a batch or list of images.
 
     Each is an array or tensor of (H, W), (H, W, 3) or (3, H, W): integers, or floats in [0, 1].
+
+    Args:
+        truth: Images like those; or an opened recording, which also gives `blurry`.
+        blurry: The inputs. They show the still frames, which a mean leaves out as `test.py` does.
+            A mean without them comes with a warning.
+        grey: Score the luminance alone, as grey results against colour truth need.
     """
-    scorer = Scorer.of(checked(TestSettings, {"protocol": protocol}, "score()"), CPU)
-    each = [scorer(*pair) for pair in pairs_of(result, truth)]
-    if scorer.missing:
-        raise UserError(f"These images cannot be scored: {'; '.join(scorer.missing.values())}.")
-    return {name: fmean(scores[name] for scores in each) for name in each[0]}
+    settings = checked(TestSettings, {"protocol": protocol, "grey": grey}, "score()")
+    scores = score_arrays(result, truth, blurry, Scorer.of(settings, CPU))
+    if scores.missing:
+        raise UserError(f"These images cannot be scored: {'; '.join(scores.missing.values())}.")
+    if len(scores.frames) > 1 and scores.frames[0].still is None:
+        advice = "Give them as blurry=..., or the opened recording as the truth."
+        warnings.warn(f"{STILL_UNKNOWN} {advice}", stacklevel=2)
+    return scores.means()

@@ -32,7 +32,8 @@ def test_training_samples_follow_torchs_random_state_and_nothing_is_printed(capf
 def test_the_test_split_scores_as_the_command_does(cli):
     cli("test", "--config", "demo", "--method", "blurry", *SCENES, "output=out")
     samples = list(evdeblur.dataset("demo", "test", SCENES))
-    found = evdeblur.score([s["frames"][2] for s in samples], [s["sharp"] for s in samples])
+    frames = [s["frames"][2] for s in samples]
+    found = evdeblur.score(frames, [s["sharp"] for s in samples], blurry=frames)
     assert found == pytest.approx(results_in("out")["metrics"])
 
 
@@ -49,6 +50,7 @@ def test_an_encoding_gives_the_datasets_grid(source, plain, clip):
         assert not encode(none, clip.exposures[2], (40, 56)).any()
 
 
+@pytest.mark.filterwarnings("ignore:Without the blurry frames")
 @pytest.mark.parametrize("size", [(7, 7), (50, 9), (101, 64)])
 def test_every_form_of_an_image_gets_scikit_images_scores(size):
     pair = np.random.default_rng(0).integers(256, size=(2, *size, 3), dtype="u1")

@@ -2,12 +2,16 @@
 
 import re
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from evdeblur.evaluation.protocols import PROTOCOLS
 
 from .arguments import Arguments, labelled, path, positive, usage_error
 
-_SETTING = re.compile(r"(data|test)\.[\w.]+=|(device|precision)=")
+if TYPE_CHECKING:
+    from evdeblur.evaluation.subjects import Subject
+
+_SETTING = re.compile(r"(data|test|events)\.[\w.]+=|(device|precision)=")
 
 
 def declare(add: Arguments) -> None:
@@ -22,6 +26,7 @@ def declare(add: Arguments) -> None:
     about = "may be repeated (default: where the images differ most)"
     add("--crop X Y W H", int, about, action="append")
     add("--protocol", list(PROTOCOLS), "default: the data's, or efnet")
+    add("--grey", bool, "score in grey, as grey results against colour truth need")
     add("--width PIXELS", positive, "of each panel (default: 400)", default=400)
     add("-o --output FILE", path, "ends in .png or .pdf", required=True)
     add.trust()
@@ -30,15 +35,16 @@ def declare(add: Arguments) -> None:
 
 def run(options: Namespace) -> None:
     from evdeblur.config import load_config
+    from evdeblur.config.idle import refuse_idle_in_figure
     from evdeblur.data.events.views import Window
     from evdeblur.data.io.images import IMAGE_SUFFIXES
     from evdeblur.data.io.limits import check_size
     from evdeblur.data.io.outputs import Output
+    from evdeblur.evaluation.configuring import named_parts
     from evdeblur.evaluation.figure import predict_frame, read_panels, write_comparison
     from evdeblur.evaluation.protocols import choose_protocol
     from evdeblur.evaluation.scorer import Scorer
-    from evdeblur.evaluation.subjects import find_subjects, shared_config
-    from evdeblur.evaluation.testing import named_parts
+    from evdeblur.evaluation.subjects import find_subjects, shared_config, trained_configs
 
     overrides = list(filter(_SETTING.match, options.methods))
     methods = [labelled(word) for word in options.methods if word not in overrides]
@@ -53,6 +59,7 @@ def run(options: Namespace) -> None:
     check_size((1, options.width), "--width")
     images = read_panels(inputs)
     truth, protocol = images.pop() if options.truth else None, options.protocol
+    grey = options.grey
     titles = [methods[k][0] or file.parent.name for k, file in files.items()]
     panels = dict(zip(files, zip(titles, images, strict=True), strict=True))
     job = {"subject": options.truth or paths[0]}  # whatever stands beside it
@@ -64,15 +71,26 @@ def run(options: Namespace) -> None:
             runs[-1] = "Blurry input", "blurry"
         shared = given or shared_config(list(runs.values()), overrides)
         trust = [*(options.trust or ()), *named_parts(options.config, overrides, shared)]
-        labels, subjects = zip(*runs.values(), strict=True)
+        subjects = [subject for _, subject in runs.values()]
+        labels = [_with_staleness(*run) for run in runs.values()]
+        refuse_idle_in_figure(shared, overrides, trained_configs(subjects))
         recording, index, results = predict_frame(subjects, shared, trust, options.frame)
         panels |= zip(runs, zip(labels, results, strict=True), strict=True)
         truth = recording.truth(index)[0] if truth is None and recording.sharp else truth
         protocol = protocol or shared.test.protocol
+        grey = grey or shared.test.grey
         print(f"The frame is {recording.label(index)}.")
     crops = [Window(y, x, h, w) for x, y, w, h in options.crop or ()]
-    scorer = Scorer(choose_protocol(protocol or "efnet"))
+    scorer = Scorer(choose_protocol(protocol or "efnet", grey=grey))
     shown = [panels[k] for k in sorted(panels)]
     with output.writing():
         write_comparison(options.output, shown, truth, crops, scorer, options.width)
     print(f"Wrote {options.output}")
+
+
+def _with_staleness(label: str, subject: "Subject") -> str:
+    from evdeblur.tables.measured import marked
+
+    if isinstance(subject, str):
+        return label
+    return marked(label, subject.code_changes().marks("weights"))

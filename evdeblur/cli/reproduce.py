@@ -24,6 +24,7 @@ def declare(add: Arguments) -> None:
     add("--dataset", str, "only this dataset's rows, for a table that has several")
     add("--row LABEL", str, "only this row; may be repeated", action="append")
     add("--weights LABEL=FILE", str, "test, do not train", action="append", default=[])
+    add("--retrain", bool, "set aside the runs whose code has changed, and train them anew")
     add("-o --output DIR", path, "default: runs, or runs/toy")
     add.overwrite()
 
@@ -54,17 +55,21 @@ def _chosen_rows(spec: "TableSpec", options: Namespace) -> dict[int, "Row"]:
 def run(options: Namespace) -> int:
     from evdeblur.data.errors import UserError
     from evdeblur.tables import build_table, read_table, render, table_output, write_table
-    from evdeblur.tables.reproducing import is_current, jobs_for
+    from evdeblur.tables.reproducing import jobs_for
     from evdeblur.tables.running import command_lines, run_jobs
 
     name, spec = read_table(options.table)
     root = options.output or Path("runs/toy" if options.toy else "runs")
     how = root, options.seeds or spec.seeds, options.toy
-    plan = {k: jobs_for(r, *how, options.overrides) for k, r in _chosen_rows(spec, options).items()}
+    rows = _chosen_rows(spec, options)
+    plan = {k: jobs_for(row, *how, options.overrides, options.retrain) for k, row in rows.items()}
     jobs = {job.output: job for each in plan.values() for job in each}
+    _refuse_idle(options.overrides, list(jobs.values()))
+    stale = _report_stale_runs(list(jobs.values()), root, options)
     waiting = [job for job in jobs.values() if not job.is_finished()]
     for job in waiting:
-        job.refuse_stretching()
+        if job.run:
+            job.run.refuse_stretching(job.settings())
     if options.list:
         for job in waiting:
             print(" && ".join(map(shlex.join, command_lines(job, options.gpus))))
@@ -72,7 +77,8 @@ def run(options: Namespace) -> int:
         print(left, file=sys.stderr)
         return 0
     output = table_output(options.table, root / "tables", options.overwrite)
-    print(f"{len(jobs) - len(waiting)} of {len(jobs)} jobs are finished.")
+    finished = jobs.keys() - {job.output for job in waiting + stale}
+    print(f"{len(finished)} of {len(jobs)} jobs are finished.")
     side_by_side = options.gpus > 1 and waiting
     statuses = run_jobs(waiting, options.gpus) if side_by_side else _in_turn(waiting)
     if max(statuses, default=0) > 128:
@@ -82,11 +88,12 @@ def run(options: Namespace) -> int:
     def with_results(row: "Row") -> "Row":
         """Those of this command, or those of an earlier one that still hold."""
         if id(row) in plan:
-            files = [j.output / "results.json" for j in plan[id(row)] if j.output not in failed]
+            shown = [job for job in plan[id(row)] if job.output not in failed]
         else:
-            files = [job.output / "results.json" for job in jobs_for(row, *how, [])]
-            files = [file for file in files if file.exists() and is_current(file)]
-        return row.model_copy(update={"results": [*row.results, *map(str, files)]})
+            place = [key for key in options.overrides if key.startswith("data.root=")]
+            shown = [job for job in jobs_for(row, *how, place) if job.has_results_to_show()]
+        files = [str(job.results_file) for job in shown]
+        return row.model_copy(update={"results": [*row.results, *files]})
 
     table = build_table(name, spec.with_rows(with_results), [])
     write_table(table, output)
@@ -94,6 +101,32 @@ def run(options: Namespace) -> int:
     if failed:
         raise UserError(f"These failed, for the reasons above: {', '.join(map(str, failed))}")
     return 0
+
+
+def _refuse_idle(overrides: list[str], jobs: list["Job"]) -> None:
+    from evdeblur.data.errors import UserError
+
+    reasons = {"seed": "--seeds sets the seeds", "output": "-o names the folder"}
+    for override in overrides:
+        key = override.partition("=")[0]
+        if key in reasons or not any(override in job.overrides for job in jobs):
+            why = reasons.get(key, "none of the rows that are run reads it")
+            raise UserError(f"{key} would have no effect: {why}.")
+
+
+def _report_stale_runs(jobs: list["Job"], root: Path, options: Namespace) -> list["Job"]:
+    """Says which files changed since each was trained. Returns the jobs that keep such weights."""
+    stream, kept = sys.stderr if options.list else sys.stdout, []
+    for job in jobs:
+        if job.run is None or not (changes := job.run.code_changes()).edited:
+            continue
+        if options.retrain:
+            outcome = f"It is now in {job.run.set_aside(root)}, and is trained anew."
+        else:
+            outcome = "Its weights are kept, and marked. --retrain trains it anew."
+            kept.append(job)
+        print(f"{job.run.folder} is stale: {changes} since its training. {outcome}", file=stream)
+    return kept
 
 
 def _in_turn(jobs: list["Job"]) -> list[int]:

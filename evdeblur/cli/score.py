@@ -14,6 +14,7 @@ def declare(add: Arguments) -> None:
     add("--config FILE", str, "take this config's test split as the truth")
     add.overrides()
     add("--protocol", list(PROTOCOLS), "default: the config's, or efnet")
+    add("--grey", bool, "score in grey, as grey results against colour truth need")
     add("--lpips", ["alex", "vgg"], "add LPIPS", nargs="?", const="alex", dest="lpips_net")
     add("--lpips-weights FILE", str, "torchvision's AlexNet or VGG-16, in place of a download")
     add("--name", str, "of the method, for tables (default: the folder's)")
@@ -23,7 +24,7 @@ def declare(add: Arguments) -> None:
 
 def run(options: Namespace) -> None:
     from evdeblur.config import load_config
-    from evdeblur.config.idle import refuse_idle_in_test
+    from evdeblur.config.idle import refuse_idle_in_score
     from evdeblur.evaluation.folders import score_images
     from evdeblur.evaluation.results import summarise
     from evdeblur.evaluation.scorer import Scorer
@@ -35,11 +36,11 @@ def run(options: Namespace) -> None:
     if options.config is None and len(words) != 1:
         usage_error("give one folder of truth, or --config with any key=value")
     config = load_config(options.config, words) if options.config else None
+    asked = given(options, ["protocol", "grey", "lpips_net", "lpips_weights"])
     if config:
-        refuse_idle_in_test(config, words, "score")
-    asked = given(options, ["protocol", "lpips_net", "lpips_weights"])
+        refuse_idle_in_score(config, words, asked)
     test = (config.test if config else TestSettings()).model_copy(update=asked)
-    scorer = Scorer.of(test, choose_device())
+    scorer = Scorer.of(test, choose_device(config.device if config else "auto"))
     truth = config or path(options.truth)
     results, scores = score_images(options.predictions, truth, scorer, options.name)
     if options.output:

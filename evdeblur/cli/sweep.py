@@ -21,8 +21,13 @@ def declare(add: Arguments) -> None:
 def run(options: Namespace) -> None:
     from evdeblur.config import load_config
     from evdeblur.config.idle import refuse_idle_in_sweep
-    from evdeblur.evaluation.subjects import BASELINES, find_subjects, shared_config
-    from evdeblur.evaluation.testing import named_parts
+    from evdeblur.evaluation.configuring import named_parts
+    from evdeblur.evaluation.subjects import (
+        BASELINES,
+        find_subjects,
+        shared_config,
+        trained_configs,
+    )
     from evdeblur.tables.spec import SCORES
     from evdeblur.tables.sweeping import AXES, Sweep
 
@@ -42,8 +47,8 @@ def run(options: Namespace) -> None:
     scores = [*SCORES, *(m.title + end for m in base.test.metrics for end in ("", "_sequence"))]
     if options.metric not in scores:
         usage_error(f"--metric must be one of {', '.join(scores)}, or be named in test.metrics")
-    refuse_idle_in_sweep(base, options.overrides, key)
     subjects += [(BASELINES[name], name) for name in options.method]
+    refuse_idle_in_sweep(base, options.overrides, key, trained_configs(s for _, s in subjects))
     trust = [*(options.trust or ()), *named_parts(options.config, options.overrides, base)]
     sweep = Sweep(base, key, values, options.output, trust)
     output = sweep.output(options.overwrite)

@@ -19,6 +19,7 @@ def run(options: Namespace) -> None:
     from evdeblur.config import load_config
     from evdeblur.config.idle import refuse_idle_in_test
     from evdeblur.evaluation import testing
+    from evdeblur.evaluation.configuring import config_for, named_parts
     from evdeblur.models.checkpoints import read_checkpoint
     from evdeblur.tables.quoting import summarise_with_quoted
 
@@ -30,6 +31,6 @@ def run(options: Namespace) -> None:
         testing.test(given, options.method, report=summarise_with_quoted)
         return
     checkpoint = read_checkpoint(options.checkpoint, given)
-    config = testing.config_for(checkpoint, options.config, options.overrides)
-    named = testing.named_parts(options.config, options.overrides, config)
+    config = config_for(checkpoint, options.config, options.overrides)
+    named = named_parts(options.config, options.overrides, config)
     testing.test(config, checkpoint, [*(options.trust or ()), *named], summarise_with_quoted)

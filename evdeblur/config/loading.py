@@ -57,6 +57,11 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Iterable[str]
     return validate(merge(values, changes), f"{label} or its overrides" if changes else label)
 
 
+def stated_keys(source: str | Path, overrides: Iterable[str] = ()) -> set[str]:
+    """The dotted keys that a file, its bases or the overrides give; the rest are defaults."""
+    return set(flatten(merge(_inherit(find_config(source), []), parse_overrides(overrides))))
+
+
 def default_output(path: Path) -> str:
     path = path.resolve().with_suffix("")
     name = path.relative_to(SHIPPED).as_posix() if path.is_relative_to(SHIPPED) else path.name

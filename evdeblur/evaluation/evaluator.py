@@ -15,7 +15,7 @@ from evdeblur.inference.method import Method, Prediction
 from evdeblur.runtime.devices import true_float32
 from evdeblur.runtime.ranks import World
 
-from .metrics import disparity_errors, is_still, quantiles
+from .metrics import disparity_errors, quantiles
 from .pictures import pictures_of, to_image
 from .protocols import Protocol
 from .scorer import Scorer
@@ -57,6 +57,7 @@ class Evaluator:
     frames_folder: Path | None = None  # where every result is written, if anywhere
     flat: bool = False  # ... and without a folder for each sequence
     as_published: bool = False  # frames with nothing to deblur count like any other
+    checks_colour: bool = False  # grey against colour is refused, which must not end a training run
 
     def run(self, recordings: Sequence[Recording]) -> Scores:
         """The same scores on every rank."""
@@ -97,9 +98,13 @@ class Evaluator:
         frame.truths = recording.truth(index, len(prediction.frames))
         middle, given = frame.truths[len(frame.truths) // 2], prediction.blurry
         frame.scores.mark = mark_of(middle)
+        blurry = recording.frame(index) if given is None else given.permute(1, 2, 0).numpy()
         if not self.as_published:
-            blurry = recording.frame(index) if given is None else given.permute(1, 2, 0).numpy()
-            frame.scores.still = is_still(blurry, middle)
+            frame.scores.still = self.scorer.is_still(blurry, middle)
+        if self.checks_colour:
+            result = prediction.middle.permute(1, 2, 0).numpy()
+            name = f"The result for {recording.label(index)}"
+            self.scorer.check_colour(result, middle, name, "test.grey=true", blurry)
         if prediction.disparity is not None:
             frame.disparity = recording.true_disparity(index)
         return frame

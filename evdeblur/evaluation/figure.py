@@ -22,10 +22,10 @@ from evdeblur.runtime.devices import choose_device
 from evdeblur.runtime.ranks import join_world
 
 from .drawing import new_figure, save
-from .folders import white_of
 from .scorer import Scorer
 from .subjects import Subject, on_shared_data
 from .testing import method_for
+from .truths import white_of
 
 COLOURS = ("#ffc800", "#00c8ff", "#ff4080", "#40e040")  # of the crops, in turn
 GAP = 2  # pixels
@@ -72,6 +72,9 @@ def write_comparison(
     for label, image in zip(labels, images, strict=True):
         if image.shape[:2] != size:
             raise UserError(f"The image of {label} differs in size from that of {labels[0]}.")
+    if truth is not None:
+        for label, image in methods:
+            scorer.check_colour(image, truth, f"The image of {label}", "--grey")
     crops = crops or [_most_changed(images[0], images[-1])]
     for crop in crops:
         if min(crop[:2]) < 0 or min(crop[2:]) < 1 or (np.add(crop[:2], crop[2:]) > size).any():

@@ -3,8 +3,9 @@
 import csv
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,17 +18,23 @@ from evdeblur.data.formats.layouts import is_recording
 from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.formats.time_table import TIMES, read_times
 from evdeblur.data.io.files import partners
-from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, image_files, read_image, sequences_in
+from evdeblur.data.io.images import (
+    IMAGE_SUFFIXES,
+    Array,
+    Image,
+    image_files,
+    read_image,
+    sequences_in,
+)
 from evdeblur.data.io.lazy import Lazy
 from evdeblur.data.io.white import White
-from evdeblur.data.recording import Recording
-from evdeblur.inference.output import read_report
 from evdeblur.interpolation.timeline import exposure_of
+from evdeblur.models.origin import code_of_scoring
 
-from .metrics import is_still
 from .results import Results, describe_scores
 from .scorer import Scorer
 from .scores import FrameScores, Scores, progress
+from .truths import Truth, recording_in, white_of
 
 NEAR = 0.02  # of the usual time between two truths; within it, two times are the same
 
@@ -36,45 +43,7 @@ def _sequences(root: Path) -> dict[str, Path]:
     return {name.as_posix(): folder for name, folder in sequences_in(root, is_recording).items()}
 
 
-def white_of(paths: Sequence[Path], truth: White | None = None) -> White:
-    """As `deblur` recorded it; or else the truth's, unless these images show another."""
-    folder = paths[0].absolute().parent
-    level = read_report(folder.parent if folder.name == "slow" else folder).get("output_white")
-    white = White.of(map(read_image, paths), paths[0].parent, level)
-    shared = truth and not level and truth.dtype == white.dtype and truth.level > white.level > 1
-    return truth if truth and shared else white
-
-
-class _Truth(NamedTuple):
-    names: list[Path]  # as paths, for messages
-    images: Sequence[Image]
-    white: White | None = None
-    blurry: Sequence[Image] = ()  # which shows the frames that have nothing to deblur
-
-    @classmethod
-    def of_files(cls, folder: Path) -> "_Truth":
-        paths = image_files(folder)
-        white = white_of(paths)
-        return cls(paths, Lazy(lambda path: white.read(read_image(path)), paths), white)
-
-    @classmethod
-    def of(cls, recording: Recording, folder: Path, as_published: bool = False) -> "_Truth":
-        names = [folder / "sharp" / f"{name}.png" for name in recording.names]
-        images = Lazy(lambda index: recording.truth(index)[0], range(len(recording)))
-        blurry = () if as_published else Lazy(recording.frame, range(len(recording)))
-        return cls(names, images, recording.sharp_white, blurry)
-
-    def score(self, scorer: Scorer, sequence: str, k: int, path: Path, white: White) -> FrameScores:
-        """The method's image at `path` against image `k`."""
-        result, truth, source = white.read(read_image(path)), self.images[k], self.names[k]
-        if result.shape[:2] != truth.shape[:2]:
-            ours, theirs = (f"{image.shape[1]}x{image.shape[0]}" for image in (result, truth))
-            raise UserError(f"{path} is {ours}, but its truth in {source.parent} is {theirs}.")
-        values, still = scorer(result, truth), bool(self.blurry) and is_still(self.blurry[k], truth)
-        return FrameScores(sequence, source.stem, values, mark=mark_of(truth), still=still)
-
-
-_Truths = dict[str, _Truth]  # by sequence
+_Truths = dict[str, Truth]  # by sequence
 
 
 def score_images(
@@ -89,28 +58,42 @@ def score_images(
         truths, dataset = _in_folder(truth) if isinstance(truth, Path) else _in_split(truth)
         paths = _partners(images, truths, str(dataset["root"] or dataset["name"]))
         frames, home = _by_name(paths, truths, scorer), Path(os.path.abspath(images))
+    if dataset["name"] in PUBLISHED_COUNTS:  # where every frame counts, as in the papers
+        frames = [replace(frame, still=False) for frame in frames]
     scores = Scores(frames, scorer.missing)
-    return describe_scores(scores, scorer, method or home.name, dataset), scores
+    results = describe_scores(scores, scorer, method or home.name, dataset)
+    results["code"] = code_of_scoring(None if isinstance(truth, Path) else truth)
+    return results, scores
+
+
+def _score(
+    scorer: Scorer, sequence: str, truth: Truth, k: int, path: Path, white: White
+) -> FrameScores:
+    """The method's image at `path` against image `k` of the truth."""
+    result, sharp, source = white.read(read_image(path)), truth.images[k], truth.names[k]
+    if result.shape[:2] != sharp.shape[:2]:
+        ours, theirs = (f"{image.shape[1]}x{image.shape[0]}" for image in (result, sharp))
+        raise UserError(f"{path} is {ours}, but its truth in {source.parent} is {theirs}.")
+    blurry = None if truth.blurry is None else truth.blurry[k]
+    scorer.check_colour(result, sharp, path, "--grey", blurry)
+    still = None if blurry is None else scorer.is_still(blurry, sharp)
+    values = scorer(result, sharp)
+    return FrameScores(sequence, source.stem, values, mark=mark_of(sharp), still=still)
 
 
 def _in_folder(root: Path) -> tuple[_Truths, dict[str, Any]]:
-    folders = _sequences(root)
-    opened = {name: open_recording(f) for name, f in folders.items() if is_recording(f)}
-    truths = {
-        name: _Truth.of(opened[name], folder) if name in opened else _Truth.of_files(folder)
-        for name, folder in folders.items()
-    }
+    truths = {name: Truth.in_folder(folder) for name, folder in _sequences(root).items()}
+    recordings = [truth.recording for truth in truths.values() if truth.recording]
     dataset: dict[str, Any] = {"fingerprint": None}  # the inputs are not known
-    if len(opened) == len(folders):
-        dataset = describe_dataset(DataSettings(name="recording"), "test", list(opened.values()))
+    if len(recordings) == len(truths):
+        dataset = describe_dataset(DataSettings(name="recording"), "test", recordings)
     return truths, dataset | {"name": "folder", "root": str(root)}
 
 
 def _in_split(config: Config) -> tuple[_Truths, dict[str, Any]]:
     data, split = config.data, config.test.split
     recordings = data.degrade.for_test(load_split(data, split, required=True))
-    published = data.name in PUBLISHED_COUNTS
-    truths = {r.name: _Truth.of(r, data.folder / split / r.name, published) for r in recordings}
+    truths = {r.name: Truth.of(r, data.folder / split / r.name) for r in recordings}
     return truths, describe_dataset(data, split, recordings)
 
 
@@ -133,14 +116,14 @@ def _by_name(paths: dict[str, list[Path]], truths: _Truths, scorer: Scorer) -> l
     pairs = [(name, k) for name in truths for k in scorer.protocol.counted(len(paths[name]))]
     if not pairs:
         raise UserError(f"The {scorer.protocol.name} protocol leaves out all of these frames.")
-    return [truths[s].score(scorer, s, k, paths[s][k], whites[s]) for s, k in progress(pairs)]
+    return [_score(scorer, s, truths[s], k, paths[s][k], whites[s]) for s, k in progress(pairs)]
 
 
 def _instants(folder: Path) -> tuple[list[float], Sequence[Image], float]:
     """Times, images, and the usual time between two: of instants/, or else of sharp frames."""
     place = folder / "instants" if is_recording(folder) else folder
     if (place / TIMES).is_file():
-        times, images = read_times(place / TIMES), _Truth.of_files(place).images
+        times, images = read_times(place / TIMES), Truth.of_files(image_files(place)).images
         if len(times) != len(images):
             raise UserError(f"{place} has {len(images)} images, but {len(times)} times.")
         return times, images, (max(times) - min(times)) / len(times)
@@ -166,6 +149,18 @@ def _by_time(slow: Path, folder: Path, scorer: Scorer) -> list[FrameScores]:
                 f"{known[k]:.16g}. Make it with `simulate --instants`, and give `deblur` "
                 f"--at {folder / 'instants' / TIMES}."
             )
-    truth = _Truth([folder / path.name for path in paths], Lazy(images.__getitem__, nearest))
+    names = [folder / path.name for path in paths]
+    blurry = _blurry_at(known[nearest], folder)
+    truth = Truth(names, Lazy(images.__getitem__, nearest), blurry=blurry)
     white, numbered = white_of(paths), enumerate(progress(rows))
-    return [truth.score(scorer, place, k, path, white) for k, (path, _, place) in numbered]
+    return [_score(scorer, place, truth, k, path, white) for k, (path, _, place) in numbered]
+
+
+def _blurry_at(times: Array, folder: Path) -> Sequence[Image] | None:
+    """The nearest frames of a recording, or of the recording whose instants/ this folder is."""
+    is_inside = folder.name.lower() == "instants"
+    recording = recording_in(folder.absolute().parent if is_inside else folder)
+    if recording is None:
+        return None
+    middles = np.mean([exposure_of(recording, k) for k in range(len(recording))], axis=1)
+    return Lazy(recording.frame, [int(abs(middles - time).argmin()) for time in times])

@@ -10,6 +10,11 @@ from evdeblur.data.errors import UserError
 from evdeblur.data.io.images import Image
 from evdeblur.data.io.white import White
 from evdeblur.data.parts import describe_value
+from evdeblur.data.recording import Recording
+
+from .evaluator import frames_to_score
+from .scorer import Scorer
+from .scores import FrameScores, Scores
 
 
 def as_arrays(value: Any) -> Any:
@@ -39,13 +44,13 @@ def images_of(value: Any, name: str) -> list[Image]:
     return list(array.reshape(-1, *array.shape[-3:]))
 
 
-def pairs_of(result: Any, truth: Any) -> list[tuple[Image, Image]]:
+def pairs_of(result: Any, truth: Any, what: str = "result") -> list[tuple[Image, Image]]:
     """Floats run from 0 to 1, and integers to the white level that both sides fit."""
-    sides = {"result": images_of(result, "result"), "truth": images_of(truth, "truth")}
+    sides = {what: images_of(result, what), "truth": images_of(truth, "truth")}
     ours, theirs = ([image.shape[:2] for image in images] for images in sides.values())
     if ours != theirs or not ours:
         raise UserError(
-            f"The result has {len(ours)} image(s) of {sorted(set(ours))}, and the truth "
+            f"The {what} has {len(ours)} image(s) of {sorted(set(ours))}, and the truth "
             f"{len(theirs)} of {sorted(set(theirs))}. They must match."
         )
     for name, images in sides.items():
@@ -54,10 +59,49 @@ def pairs_of(result: Any, truth: Any) -> list[tuple[Image, Image]]:
             raise UserError(f"The {name} holds values that are not finite.")
         if any((image.max() if name == "truth" else image.mean()) > 2 for image in floats):
             raise UserError(f"The {name} is far above 1. Floats must run from 0 to 1, not to 255.")
-    both = [*sides["result"], *sides["truth"]]
+    both = [*sides[what], *sides["truth"]]
     whites = {
-        dtype: White.of((x for x in both if x.dtype == dtype), "The result or truth")
+        dtype: White.of((x for x in both if x.dtype == dtype), f"The {what} or truth")
         for dtype in {image.dtype for image in both if image.dtype.kind != "f"}
     }
     read = [whites[x.dtype].read(x) if x.dtype in whites else x for x in both]
     return list(zip(read[: len(ours)], read[len(ours) :], strict=True))
+
+
+def score_arrays(result: Any, truth: Any, blurry: Any, scorer: Scorer) -> Scores:
+    """`truth` may be a recording, whose frames then count as they do in a test."""
+    if isinstance(truth, Recording):
+        if blurry is not None:
+            raise UserError(f"{truth.name} has its own blurry frames. Leave out blurry=.")
+        return _score_against_recording(images_of(result, "result"), truth, scorer)
+    sharp = images_of(truth, "truth")
+    pairs = pairs_of(result, sharp)
+    inputs: list[Image | None] = [None] * len(pairs)
+    if blurry is not None:
+        inputs = [image for image, _ in pairs_of(blurry, sharp, "blurry input")]
+    frames = [_score(scorer, k, *pairs[k], inputs[k]) for k in range(len(pairs))]
+    return Scores(frames, scorer.missing)
+
+
+def _score_against_recording(results: list[Image], recording: Recording, scorer: Scorer) -> Scores:
+    if len(results) != len(recording):
+        raise UserError(
+            f"The result has {len(results)} image(s), and {recording.name} {len(recording)} "
+            "frame(s). They must match."
+        )
+    frames = []
+    for _, k in frames_to_score([recording], scorer.protocol):
+        result, white = results[k], recording.white
+        if white and result.dtype == white.dtype and result.dtype.kind != "f":  # as from `deblur`
+            result = white.read(result)
+        (pair,) = pairs_of(result, recording.truth(k))
+        frames.append(_score(scorer, k, *pair, recording.frame(k)))
+    return Scores(frames, scorer.missing)
+
+
+def _score(
+    scorer: Scorer, number: int, result: Image, truth: Image, blurry: Image | None
+) -> FrameScores:
+    scorer.check_colour(result, truth, f"Image {number} of the result", "grey=True", blurry)
+    still = None if blurry is None else scorer.is_still(blurry, truth)
+    return FrameScores("", str(number), scorer(result, truth), still=still)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+_GREY = "+grey"
+
 
 @dataclass(frozen=True)
 class Protocol:
@@ -13,6 +15,11 @@ class Protocol:
     ssim: Literal["3d", "gaussian", "skimage"]
     lpips: str  # the network
     skipped_ends: int  # frames at each end of a sequence that do not count
+
+    @property
+    def grey(self) -> bool:
+        """Whether both images are reduced to their luminance. The name alone records that."""
+        return self.name.endswith(_GREY)
 
     def counted(self, frames: int) -> range:
         return range(self.skipped_ends, frames - self.skipped_ends)
@@ -29,9 +36,11 @@ PROTOCOLS = {
 }
 
 
-def choose_protocol(name: str, lpips_net: str | None = None) -> Protocol:
-    """Another LPIPS network makes another protocol, and its name says so."""
+def choose_protocol(name: str, lpips_net: str | None = None, grey: bool = False) -> Protocol:
+    """Another LPIPS network, or scoring in grey, makes another protocol, and its name says so."""
     protocol = PROTOCOLS[name]
-    if lpips_net in (None, protocol.lpips):
-        return protocol
-    return replace(protocol, name=f"{name}+lpips-{lpips_net}", lpips=str(lpips_net))
+    if lpips_net not in (None, protocol.lpips):
+        protocol = replace(protocol, name=f"{name}+lpips-{lpips_net}", lpips=str(lpips_net))
+    if grey:
+        protocol = replace(protocol, name=protocol.name + _GREY)
+    return protocol

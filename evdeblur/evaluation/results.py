@@ -18,9 +18,16 @@ from evdeblur.data.io.files import reading_json
 from .scorer import Scorer
 from .scores import Scores
 
-FORMAT_VERSION = 2  # 1 had no code, origin, truth or list of files, and another fingerprint
+# 1 had no code, origin, truth or list of files, and another fingerprint. 2 did not say which of the
+# project's files counted, nor whether still frames were known.
+FORMAT_VERSION = 3
 
 Results = dict[str, Any]
+
+STILL_UNKNOWN = (
+    "Without the blurry frames, it is not possible to tell which frames are still. They have "
+    "nothing to deblur, and would raise the mean."
+)
 
 _UNITS = {
     "psnr": ("PSNR", "{:.2f} dB"),
@@ -70,6 +77,12 @@ def on_training_data(results: Results) -> bool:
     return bool(tested["split"] == "train")
 
 
+def knows_still_frames(results: Results) -> bool:
+    """Version 2 knew them only where it knew the inputs, and so had their fingerprint."""
+    has_inputs = results["dataset"]["fingerprint"] is not None
+    return bool(results.get("still", {}).get("known", has_inputs))
+
+
 def describe_condition(results: Results) -> str:
     return ", ".join(f"{k} {v:g}" for k, v in results["dataset"].get("degrade", {}).items())
 
@@ -96,6 +109,9 @@ def summarise(results: Results) -> str:
         lines[0] += f"; degraded by {condition}"
     if on_training_data(results):
         lines[1] += " ON TRAINING DATA"
+    if not knows_still_frames(results):
+        lines[1] += " (MAY COUNT STILL FRAMES)"
+        lines.append(f"{STILL_UNKNOWN} Give the recording as the truth, or --config.")
     if still["left_out"]:
         lines.append(
             f"{still['frames']} more frame(s) have nothing to deblur, and are in no method's "

@@ -12,10 +12,11 @@ import torch
 from torch import Tensor
 
 from evdeblur.data.errors import UserError
-from evdeblur.data.io.images import Image, to_rgb
+from evdeblur.data.io.images import Image, quantise, to_grey, to_rgb
 from evdeblur.data.parts import Kind, describe_value
 
-from .metrics import SSIM_FORMS, Unavailable, psnr
+from .colour import refuse_unlike_colour
+from .metrics import SSIM_FORMS, Unavailable, is_still, psnr
 from .perceptual import Lpips
 from .protocols import Protocol, choose_protocol
 from .settings import OwnMetric, TestSettings
@@ -46,7 +47,7 @@ class Scorer:
     @classmethod
     def of(cls, settings: TestSettings, device: torch.device, truth: bool = True) -> "Scorer":
         """With every metric that `settings` asks for, if there is `truth` to score against."""
-        scorer = cls(choose_protocol(settings.protocol, settings.lpips_net), device)
+        scorer = cls(choose_protocol(settings.protocol, settings.lpips_net, settings.grey), device)
         if truth and (settings.lpips or settings.lpips_net or settings.lpips_weights):
             scorer.add_lpips(settings.lpips_weights, device)
         for metric in settings.metrics if truth else ():
@@ -85,8 +86,28 @@ class Scorer:
                 self.missing[name] = str(reason)
         return scores
 
+    def is_still(self, blurry: Image, truth: Image) -> bool:
+        """Whether there is nothing to deblur, in what this protocol looks at."""
+        return is_still(self._seen(blurry), self._seen(truth))
+
+    def check_colour(
+        self, result: Image, truth: Image, name: object, option: str, blurry: Image | None = None
+    ) -> None:
+        """Refuse grey against colour, unless both are scored in grey, which `option` asks for."""
+        if not self.protocol.grey:
+            refuse_unlike_colour(result, truth, name, option, blurry)
+
+    def _seen(self, image: Image) -> Image:
+        if not self.protocol.grey or image.shape[2] == 1:
+            return image
+        colours = to_rgb(image).clip(0, 1)
+        if self.protocol.rounding == "uint8":  # as the result's file would hold them
+            colours = quantise(colours)
+        return to_grey(colours)[..., None]
+
     def _prepare(self, image: Image) -> Tensor:
         """(3, H, W) float64."""
+        image = self._seen(image)
         bytes_ = image.dtype == np.uint8 and self.protocol.rounding == "uint8"
         planes = np.array((image if bytes_ else to_rgb(image)).transpose(2, 0, 1), order="C")
         tensor = torch.from_numpy(planes).to(self.device).expand(3, -1, -1)

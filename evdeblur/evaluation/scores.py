@@ -24,7 +24,7 @@ class FrameScores:
     seconds: float = 0.0
     disparities: Sequence[float] = ()  # quantiles of the truth
     mark: str = ""  # names the truth
-    still: bool = False  # there is nothing to deblur
+    still: bool | None = False  # there is nothing to deblur; None without the blurry frame
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,11 @@ class Scores:
         for frame in self.counted:
             sequences[frame.sequence].append(frame)
         still = part([frame for frame in self.frames if frame.still])
+        still["left_out"] = len(self.counted) < len(self.frames)
+        still["known"] = all(frame.still is not None for frame in self.frames)
         return part(self.counted) | {
             "missing": self.missing,
-            "still": still | {"left_out": len(self.counted) < len(self.frames)},
+            "still": still,
             "sequences": {name: part(frames) for name, frames in sequences.items()},
         }
 
@@ -70,7 +72,9 @@ class Scores:
         any_still = any(frame.still for frame in self.frames)
         rows: list[list[Any]] = [["sequence", "frame", *names] + ["still"] * any_still]
         for f in self.frames:
-            values = [f.values.get(name) for name in names] + [int(f.still)] * any_still
+            values = [f.values.get(name) for name in names]
+            if any_still:
+                values.append(None if f.still is None else int(f.still))
             rows.append([f.sequence, f.frame, *values])
         return csv_text(rows)
 

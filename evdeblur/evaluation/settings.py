@@ -23,6 +23,7 @@ class OwnMetric(OwnPart):
 class TestSettings(Settings):
     split: Split = "test"
     protocol: Annotated[str, one_of(PROTOCOLS)] = "efnet"
+    grey: bool = False  # score the luminance alone
     lpips: bool = False
     lpips_net: Literal["alex", "vgg"] | None = None  # departs from the protocol's
     lpips_weights: str | None = None

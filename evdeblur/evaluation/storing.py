@@ -50,10 +50,10 @@ def store_results(
     write_whole(staged / "results.json", text + "\n")
     for other in sorted((folder / OTHER).glob("*/")):
         if (found := _stored(other)) and _subject(found) == _subject(results):
-            other.replace(_new_shelf(folder / EARLIER))
+            other.replace(new_shelf(folder / EARLIER))
     shelf = None
     if before:
-        shelf = _new_shelf(folder / (EARLIER if _subject(before) == _subject(results) else OTHER))
+        shelf = new_shelf(folder / (EARLIER if _subject(before) == _subject(results) else OTHER))
         shelf.mkdir()
         for path in set(ours) - set(kept):
             path.replace(shelf / path.name)
@@ -63,7 +63,8 @@ def store_results(
     return shelf
 
 
-def _new_shelf(parent: Path) -> Path:
+def new_shelf(parent: Path) -> Path:
+    """A numbered place in `parent` that is still free."""
     parent.mkdir(exist_ok=True)
     return next(path for k in count(1) if not (path := parent / str(k)).exists())
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from evdeblur.config import Config, load_config
 from evdeblur.data.errors import UserError
-from evdeblur.models.checkpoints import Checkpoint, read_checkpoint
+from evdeblur.models.checkpoints import Checkpoint, read_checkpoint, weights_path
 
 from .results import read_results
+from .storing import EARLIER
 
 Subject = Checkpoint | str
 BASELINES = {"blurry": "Blurry input", "edi": "EDI"}
@@ -15,17 +16,23 @@ BASELINES = {"blurry": "Blurry input", "edi": "EDI"}
 
 def find_subjects(label: str, name: str, config: Config | None) -> list[tuple[str, Subject]]:
     """A baseline, weights, a test's folder, or a folder of runs such as seeds; with the label."""
-    place, files = Path(name).expanduser(), [name]
-    if place.is_dir():
-        files = [str(file) for file in sorted(place.rglob("last.safetensors"))]
-        if not files and (place / "results.json").exists():
-            results = read_results(place / "results.json")
-            files = [results.get("checkpoint", {}).get("path") or results["method"]]
-        if not files and name not in BASELINES:
-            raise UserError(f"{place} holds no last.safetensors, and no test's results.json.")
-    home = place.absolute().parent if place.stem in ("last", "best") else place.absolute()
-    label = label or BASELINES.get(name) or (home.name if home.is_dir() else home.stem)
-    return [(label, f if f in BASELINES else read_checkpoint(f, config)) for f in files or [name]]
+    if name in BASELINES:
+        return [(label or BASELINES[name], name)]
+    place = weights_path(name).absolute()
+    sources = _tested_or_trained_in(place) if place.is_dir() else [name]
+    home = place.parent if place.stem in ("last", "best") else place
+    label = label or (home.name if home.is_dir() else home.stem)
+    return [(label, s if s in BASELINES else read_checkpoint(s, config)) for s in sources]
+
+
+def _tested_or_trained_in(folder: Path) -> list[str]:
+    found = sorted(folder.rglob("last.safetensors"))
+    if files := [str(file) for file in found if EARLIER not in file.relative_to(folder).parts]:
+        return files
+    if not (folder / "results.json").exists():
+        raise UserError(f"{folder} holds no last.safetensors, and no test's results.json.")
+    results = read_results(folder / "results.json")
+    return [results.get("checkpoint", {}).get("path") or results["method"]]
 
 
 def shared_config(subjects: Sequence[tuple[str, Subject]], overrides: Iterable[str]) -> Config:
@@ -34,6 +41,11 @@ def shared_config(subjects: Sequence[tuple[str, Subject]], overrides: Iterable[s
         if isinstance(subject, Checkpoint):
             return load_config(subject.config.model_dump(mode="json"), overrides)
     raise UserError("No weights are given whose config could name the data. Give --config.")
+
+
+def trained_configs(subjects: Iterable[Subject]) -> list[Config | str]:
+    """Each baseline's name, and the config that each of the weights were trained with."""
+    return [s if isinstance(s, str) else s.config for s in subjects]
 
 
 def on_shared_data(subject: Subject, shared: Config, overrides: Iterable[str] = ()) -> Config:

@@ -1,62 +1,37 @@
 """`test.py`: score a checkpoint or a baseline, and write the results."""
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 from evdeblur.baselines.blurry import Blurry
 from evdeblur.calibration.verdicts import check_fit
-from evdeblur.config import Config, load_config
-from evdeblur.config.idle import refuse_idle_in_test
-from evdeblur.config.loading import parse_overrides
+from evdeblur.config import Config
 from evdeblur.data.datasets.catalog import load_split
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.datasets.identity import describe_dataset
 from evdeblur.data.errors import UserError, some
+from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.io.images import Image, write_image
 from evdeblur.data.recording import Recording
 from evdeblur.inference.method import Method
 from evdeblur.inference.network import Network
 from evdeblur.inference.probes import count_flops
 from evdeblur.models.building import Traits, count_parameters, create_model
-from evdeblur.models.checkpoints import BUNDLED, Checkpoint, Trust, following_weights
-from evdeblur.models.origin import code_changes, code_of, own_sources
+from evdeblur.models.checkpoints import Checkpoint, Trust
+from evdeblur.models.origin import code_of_test
 from evdeblur.runtime.devices import choose_device, choose_dtype, describe
 from evdeblur.runtime.ranks import World, join_world
 
+from .configuring import settings_that_ran
 from .evaluator import Evaluator
 from .results import Results, describe_scores, on_training_data, summarise
 from .scorer import Scorer
 from .scores import Scores
 from .storing import staging, store_results
 from .without_truth import AutoEDI, edi_method
-
-
-def config_for(checkpoint: Checkpoint, file: str | None, overrides: Iterable[str]) -> Config:
-    """The checkpoint's own config unless a file is given. Results then go beside the checkpoint."""
-    if file is None:
-        bundled = _is_bundled(checkpoint)
-        output = f"runs/{checkpoint.path.stem}" if bundled else str(checkpoint.path.parent)
-        stored = checkpoint.config.model_dump(mode="json")
-        config = load_config(stored | {"output": output}, overrides)
-    else:
-        config = following_weights(checkpoint.config.model, load_config(file, overrides))
-    checkpoint.check_fits(config)
-    refuse_idle_in_test(config, overrides, checkpoint.config)
-    return config
-
-
-def _is_bundled(checkpoint: Checkpoint) -> bool:
-    return checkpoint.path.stem in BUNDLED and checkpoint.path.parent.name == "weights"
-
-
-def named_parts(file: str | None, overrides: Iterable[str], config: Config) -> list[str]:
-    """The user's own parts that the user, and not the checkpoint, named."""
-    given = parse_overrides(overrides)
-    keys = {"model": "name", "events": "name", "data": "name", "test": "metrics"}
-    return config.own_parts(*(s for s in keys if file or keys[s] in (given.get(s) or {})))
 
 
 def test(
@@ -82,20 +57,28 @@ def test(
         def show(frame: str, kind: str, picture: Image) -> None:
             write_image(staged / "pictures" / f"{frame.replace('/', '-')}-{kind}.png", picture)
 
-        frames_folder = staged / "predictions" if saves else None
-        published = config.data.name in PUBLISHED_COUNTS
+        judged = isinstance(method, AutoEDI) or not recordings[0].sharp
+        code = code_of_test(config, subject if isinstance(subject, str) else "network", judged)
         scores = Evaluator(
-            method, scorer, world, settings.pictures, show, frames_folder, settings.flat, published
+            method,
+            scorer,
+            world,
+            settings.pictures,
+            show,
+            frames_folder=staged / "predictions" if saves else None,
+            flat=settings.flat,
+            as_published=config.data.name in PUBLISHED_COUNTS,
+            checks_colour=True,
         ).run(recordings)
 
         name = subject if isinstance(subject, str) else config.model["name"]
         dataset = describe_dataset(config.data, settings.split, recordings)
         results = describe_scores(scores, scorer, name, dataset) | {
-            "code": code_of(own_sources(config, training=False)),
+            "code": code,
             "options": method.options(),
             "seconds_per_frame": median(frame.seconds for frame in scores.frames),
             "hardware": describe(device),
-            "config": config.model_dump(mode="json"),
+            "config": settings_that_ran(config, subject),
         }
         if isinstance(method, AutoEDI):
             results["edi_thresholds"] = dict(ChainMap(*world.gather(method.thresholds)))
@@ -122,10 +105,11 @@ def _add_weights(
     results: Results, weights: Checkpoint, network: Network, scores: Scores, world: World
 ) -> None:
     origin, size = weights.origin, tuple(results["dataset"]["frame_size"])
+    if (changes := weights.code_changes()).edited:
+        world.say(f"{weights.path} was trained with other code: {changes}.")
+    elif changes:
+        world.say(f"{weights.path} may have been trained with other code: {changes}.")
     if origin:
-        changes = code_changes(origin["code"][-1], results["code"])
-        if changes and not _is_bundled(weights):
-            world.say(f"{weights.path} was trained with other code: {'; '.join(changes)}.")
         learned = {mark for dataset in origin["data"] for mark in dataset["marks"]}
         results["on_training_data"] = any(frame.mark in learned for frame in scores.frames)
     results["fast_path"] = network.fast_path
@@ -173,7 +157,7 @@ def method_for(config: Config, subject: Checkpoint | str, trust: Trust, world: W
     if isinstance(subject, Checkpoint):
         subject.require_trust(config.own_parts("model", "events", "data", "test"), trust)
         precision = "float32" if config.precision == "auto" else config.precision
-        model, encoding, settings = subject.model(trust), subject.encoding(trust), config.test
+        model, encoding, settings = subject.model(trust), Encoding(**config.events), config.test
         dtype = choose_dtype(precision, world.device)
         return Network(
             model,

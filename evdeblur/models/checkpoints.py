@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from evdeblur.config import Config, load_config, validate
-from evdeblur.config.loading import differences
+from evdeblur.config.loading import differences, stated_keys
 from evdeblur.data.errors import UserError, reading, refuse_newer
 from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.io.files import write_whole
@@ -22,10 +22,10 @@ from evdeblur.runtime.devices import to_channels_last
 
 from . import MODELS
 from .building import create_model
-from .origin import Origin
+from .origin import Changes, Origin, changes_since_training
 from .state_dicts import load_tensors, read_tensors
 
-FORMAT_VERSION = 2  # 1 had no origin
+FORMAT_VERSION = 3  # 1 had no origin, and the origin of 2 had no list of the project's files
 BUNDLED = tuple(name for spec in MODELS.values() for name in spec.bundled)
 
 Trust = str | Iterable[str] | None
@@ -73,6 +73,22 @@ class Checkpoint:
         load_tensors(model, self.tensors, self.path)
         return model.eval()
 
+    def code_changes(self) -> Changes:
+        return changes_to_weights(self.path, self.step, self.origin)
+
+    def config_from(self, source: str | Path, overrides: Iterable[str] = ()) -> Config:
+        """A config file, for running these weights. Each key that it states acts, or is refused.
+
+        Where it is silent on `events.limit`, or on a key that follows the weights, theirs holds.
+        """
+        config, stated = load_config(source, overrides), stated_keys(source, overrides)
+        model = {k: v for k, v in self.config.model.items() if f"model.{k}" not in stated}
+        config = following_weights(model | {"name": self.config.model["name"]}, config)
+        self.check_fits(config)
+        if "events.limit" in stated:
+            return config
+        return config.model_copy(update={"events": self.config.events})
+
     def check_fits(self, config: Config, fine_tuning: bool = False) -> None:
         """Refuse a config with another model or event encoding."""
         spec = MODELS.get(config.model["name"])
@@ -88,6 +104,25 @@ class Checkpoint:
                 f"{self.path} does not fit the config (checkpoint -> config): {'; '.join(found)}. "
                 "Use the model and events settings that it was trained with."
             )
+
+
+def weights_path(name: str | Path) -> Path:
+    """A bundled name means those weights, also beside a folder of that name, as in a checkout."""
+    if str(name) in BUNDLED:
+        return Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
+    return Path(name).expanduser()
+
+
+def is_bundled(path: Path) -> bool:
+    """Also in another installation, which results may have come from."""
+    return path.stem in BUNDLED and path.parent.parts[-2:] == ("evdeblur", "weights")
+
+
+def changes_to_weights(path: Path, step: int | None, origin: Origin | None) -> Changes:
+    """Bundled and imported weights are given as they are, so only a user's own can be stale."""
+    if step is None or is_bundled(path):
+        return Changes()
+    return changes_since_training(origin)
 
 
 def following_weights(trained: Mapping[str, Any], config: Config) -> Config:
@@ -121,9 +156,7 @@ def save_checkpoint(
 
 def read_checkpoint(name: str | Path, config: Config | None = None) -> Checkpoint:
     """A weights file, or bundled weights by name. A bare state dict is taken to fit `config`."""
-    path = Path(name).expanduser()
-    if str(name) in BUNDLED:
-        path = Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
+    path = weights_path(name)
     if not path.is_file():
         names = (name for spec in MODELS.values() if spec.deblurs for name in spec.bundled)
         hint = f"Bundled weights are {', '.join(names)}."
@@ -152,10 +185,11 @@ def open_weights(
     name: str | Path, config: str | Path | None, overrides: Iterable[str] = ()
 ) -> Checkpoint:
     """As a command takes weights: with a config file, which must then fit them, or without."""
-    checkpoint = read_checkpoint(name, given := load_config(config, overrides) if config else None)
-    if given is not None:
-        checkpoint.check_fits(following_weights(checkpoint.config.model, given))
-    return checkpoint
+    if not config:
+        return read_checkpoint(name)
+    checkpoint = read_checkpoint(name, load_config(config, overrides))
+    events = checkpoint.config_from(config, overrides).events
+    return replace(checkpoint, config=checkpoint.config.model_copy(update={"events": events}))
 
 
 def encoding_of(source: str | Path, trust: Trust = None) -> Encoding:

@@ -125,7 +125,7 @@ def _section(spec: TableSpec, part: Part, members: Members) -> Section:
     labels = Counter(line.label for line in lines)
     for line in lines:
         line.named = labels[line.label] > 1
-    notes = _missing(runs, spec.columns) + _cost_notes(runs, spec)
+    notes = _missing(runs, spec.columns) + _cost_notes(runs, spec) + _stale_notes(runs)
     told = (item for run in runs for item in run.results.get("higher_is_better", {}).items())
     own = {name + end: higher for name, higher in told for end in ("", "_sequence")}
     return Section(part.dataset, lines, groups, notes, own | SCORES)
@@ -166,6 +166,15 @@ def _missing(runs: Sequence[Result], columns: Sequence[str]) -> list[str]:
             if metric in (name.removesuffix("_sequence") for name in columns):
                 notes[f"{metric.upper()} is missing: {reason.rstrip('.')}."] = None
     return list(notes)
+
+
+def _stale_notes(runs: Sequence[Result]) -> list[str]:
+    if not any(run.staleness for run in runs):
+        return []
+    return [
+        "A stale or unchecked figure may not be what today's code gives. Such a score needs a new "
+        "test, and such weights a new training run."
+    ]
 
 
 def _cost_notes(runs: Sequence[Result], spec: TableSpec) -> list[str]:

@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 from evdeblur.config import Config, validate
 from evdeblur.data.datasets.counts import departures
 from evdeblur.data.errors import UserError, some
-from evdeblur.evaluation.results import Results, on_training_data, read_results
+from evdeblur.evaluation.results import Results, knows_still_frames, on_training_data, read_results
 from evdeblur.evaluation.scores import in_common
 from evdeblur.evaluation.storing import EARLIER, OTHER
 from evdeblur.models import MODELS
+from evdeblur.models.checkpoints import changes_to_weights
+from evdeblur.models.origin import changes_since
 from evdeblur.training.recipe import full_recipe
 
 
@@ -90,14 +92,24 @@ class Result:
 
     @cached_property
     def code(self) -> dict[str, set[str]]:
-        """The hashes of evdeblur and of each of the user's files, in training and in the test."""
+        """The hashes of each file that counted, in training and in the test."""
         hashes = defaultdict(set)
         trained = (self.checkpoint.get("origin") or {}).get("code", [])
         for code in filter(None, [*trained, self.results.get("code")]):
-            for files in ({"evdeblur": code["project"]}, *code["sources"].values()):
+            ours = code.get("files", {"evdeblur": code["project"]})
+            for files in (ours, *code["sources"].values()):
                 for name, content in files.items():
                     hashes[name].add(content)
         return hashes
+
+    @cached_property
+    def staleness(self) -> list[str]:
+        """A mark for the weights and one for the score, if their code is not today's."""
+        marks = []
+        if weights := self.checkpoint:
+            path, step, origin = Path(weights["path"]), weights["step"], weights.get("origin")
+            marks += changes_to_weights(path, step, origin).marks("weights")
+        return marks + changes_since(self.results.get("code")).marks("score")
 
     @property
     def sequences(self) -> dict[str, Any]:
@@ -123,13 +135,14 @@ class Result:
         options = self.results.get("options", {})
         marks = {
             "on training data": on_training_data(self.results),
+            "may count still frames": not knows_still_frames(self.results),
             "imported weights": self.checkpoint and self.checkpoint["step"] is None,
             "before the last step": self.checkpoint and not self.checkpoint["finished"],
             "self-ensemble": options.get("ensemble"),
             "tiled": options.get("tile"),
             str(options.get("precision")): options.get("precision", "float32") != "float32",
         }
-        return [mark for mark, applies in marks.items() if applies]
+        return [mark for mark, applies in marks.items() if applies] + self.staleness
 
 
 class Figure(NamedTuple):
@@ -194,9 +207,11 @@ def results_in(place: Path) -> list[Result]:
 
 
 def distinct(runs: Iterable[Result]) -> list[Result]:
-    """The same test done twice counts once."""
+    """The same test done twice counts once, and by today's code if it was ever done with that."""
     found: dict[str, Result] = {}
     for run in runs:
         what = [run.results.get(key) for key in ("method", "options", "metrics")]
-        found.setdefault(_key(run.column, run.checkpoint.get("sha256"), what), run)
+        key = _key(run.column, run.checkpoint.get("sha256"), what)
+        if key not in found or len(run.staleness) < len(found[key].staleness):
+            found[key] = run
     return list(found.values())

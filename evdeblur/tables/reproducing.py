@@ -1,24 +1,27 @@
 """The commands that train and test each of our rows of a table."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evdeblur.config import Config, load_config
 from evdeblur.config.loading import SHIPPED, default_output, find_config
 from evdeblur.data.datasets.catalog import load_split
-from evdeblur.data.datasets.identity import describe_dataset, fingerprint
+from evdeblur.data.datasets.identity import describe_dataset
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.outputs import files_in
-from evdeblur.evaluation.results import read_results
+from evdeblur.evaluation.configuring import settings_that_ran
+from evdeblur.evaluation.results import Results, read_results
 from evdeblur.models import MODELS
-from evdeblur.models.checkpoints import read_checkpoint
-from evdeblur.models.origin import code_of, own_sources
+from evdeblur.models.checkpoints import Checkpoint, read_checkpoint, weights_path
+from evdeblur.models.origin import changes_since
 from evdeblur.training.recipe import full_recipe
-from evdeblur.training.run_folder import RunFolder
 
+from .runs import Run, choose_run
 from .spec import Row
 
+_OF_TRAINING = ("train.", "loss.", "seed=")
+_OF_A_NETWORK = ("events.", "precision=", "test.tile=", "test.ensemble=", "test.compile=")
 _TOY = [
     "data.name=simulated", "data.root=null", "data.simulated.val_scenes=0",
     "data.simulated.test_scenes=2",
@@ -38,115 +41,163 @@ class Job:
     """One row with one seed."""
 
     row: Row
-    output: Path
+    output: Path  # of the test
     overrides: tuple[str, ...]
+    run: Run | None = None  # for a row that trains
 
     def commands(self) -> list[list[str]]:
         """Arguments for `evdeblur`, to be run in order."""
-        common = ["--config", str(self.row.config), *self.overrides]
+        config = ["--config", str(self.row.config)]
+        tested = [key for key in self.overrides if not key.startswith(_OF_TRAINING)]
+        common = [*config, *tested, f"output={self.output}"]
         if self.row.method:
             return [["test", "--method", self.row.method, *common]]
-        test = ["test", "--checkpoint", str(self._weights), *common]
-        if self.row.weights is None:
-            return [["train", *common], test]
-        if not Path(self.row.weights).is_dir() or self._weights.exists():
-            return [test]
-        limit = f"--max-disparity={self.settings().model.get('max_disparity')}"
-        return [["import-stednet", self.row.weights, limit, "-o", str(self._weights)], test]
+        test = ["test", "--checkpoint", self._weights, *common]
+        if self.run and not self.run.has_finished(self.settings()):
+            return [["train", *config, *self.overrides, f"output={self.run.folder}"], test]
+        if self._to_import and not Path(self._weights).exists():
+            limit = f"--max-disparity={self.settings().model.get('max_disparity')}"
+            return [["import-stednet", str(self._to_import), limit, "-o", self._weights], test]
+        return [test]
 
     def settings(self) -> Config:
-        return load_config(str(self.row.config), self.overrides)
-
-    def is_finished(self) -> bool:
-        """Whether the results are of the finished training, these settings and today's data."""
-        path, wanted = self.output / "results.json", self.settings()
-        if not path.exists():
-            return False
-        results = read_results(path)
-        done = load_config(results["config"])
-        if self.row.weights:  # a few model keys follow the weights
-            done = done.model_copy(update={"model": wanted.model})
-        if (full_recipe(done), done.test) != (full_recipe(wanted), wanted.test):
-            return False
-        if self.row.method:
-            return results["method"] == self.row.method and is_current(path, wanted)
-        tested = results.get("checkpoint", {})
-        return (
-            tested.get("finished", False)
-            and (self._weights.exists() or self.row.weights is not None)
-            and is_current(path, wanted)
-            and tested["sha256"] == read_checkpoint(self._weights, wanted).sha256()
-        )
-
-    def refuse_stretching(self) -> None:
-        """A rate that decays over the run makes a lengthened run differ from a fresh one."""
-        if not (self.row.trains and RunFolder(self.output).newest.exists()):
-            return
-        before, now = load_config(self.output / "config.yaml").train, self.settings().train
-        lengths = [f"{t.steps} steps" if t.steps else f"{t.epochs} epochs" for t in (before, now)]
-        if now.decays_over_the_run and lengths[0] != lengths[1]:
-            raise UserError(
-                f"{self.output} holds a run of {lengths[0]}, but {lengths[1]} are asked for. With "
-                f"a {now.schedule} schedule, going on from it would not give a fresh run's score. "
-                "Move it away, or give another --output."
-            )
+        return load_config(str(self.row.config), [*self.overrides, f"output={self.output}"])
 
     @property
-    def _weights(self) -> Path:
-        if self.row.weights is None:
-            return self.output / "last.safetensors"
-        given = Path(self.row.weights)
-        if not given.is_dir():
-            return given
-        content = b"".join(file.read_bytes() for file in sorted(given.glob("*.pth")))
-        return self.output / f"imported-{_short(content)}.safetensors"
+    def results_file(self) -> Path:
+        return self.output / "results.json"
 
-
-def is_current(path: Path, config: Config | None = None) -> bool:
-    """Whether the data and the user's code are as they were for these results."""
-    results = read_results(path)
-    config = config or load_config(results["config"])
-    data, split, made = config.data, config.test.split, path.stat().st_mtime
-    if results.get("code", {}).get("sources") != code_of(own_sources(config, False))["sources"]:
-        return False
-    # A large dataset's fingerprint is of a sample, so a file's age counts too.
-    if data.name != "simulated" and any(made < f.stat().st_mtime for f in files_in(data.folder)):
-        return False
-    try:
-        recordings = data.degrade.for_test(load_split(data, split, required=True))
-        tested = describe_dataset(data, split, recordings)["fingerprint"]
-        weights = results.get("checkpoint", {})
-        own_run = weights and Path(weights["path"]).parent.resolve() == path.parent.resolve()
-        learned = weights["origin"]["data"] if own_run and weights.get("origin") else []
-        if learned and learned[-1] != fingerprint(load_split(data, "train", True), data, "train"):
+    def is_finished(self) -> bool:
+        """Whether nothing is left to run: the results are of the finished training, these settings
+        and today's data and code. The weights may still have been trained with other code."""
+        results, wanted = self._results(), self.settings()
+        if results is None or changes_since(results.get("code")):
             return False
-    except UserError:  # the job will say why
-        return False
-    return bool(tested == results["dataset"]["fingerprint"])
+        if self.run and not self.run.has_finished(wanted):
+            return False
+        subject = self.row.method or read_checkpoint(self._weights, wanted)
+        if isinstance(subject, Checkpoint):
+            try:
+                wanted = subject.config_from(str(self.row.config), self.overrides)
+            except UserError:  # the job will say why
+                return False
+        done, due = load_config(results["config"]), load_config(settings_that_ran(wanted, subject))
+        same = (full_recipe(done), done.test) == (full_recipe(due), due.test)
+        return same and self._was_tested_on(wanted, results)
+
+    def has_results_to_show(self) -> bool:
+        """Whether an earlier command left results, under any settings, on today's data."""
+        if (results := self._results()) is None:
+            return False
+        config = load_config(results["config"])
+        if self.run and not self.run.learned_from(config.data):
+            return False
+        return self._was_tested_on(config, results)
+
+    def _results(self) -> Results | None:
+        """Those in the output, if they are a test's of this baseline or of these very weights."""
+        if not self.results_file.exists():
+            return None
+        results = read_results(self.results_file)
+        if self.row.method:
+            is_ours = results["method"] == self.row.method and "config" in results
+        elif weights_path(self._weights).is_file():
+            weights = read_checkpoint(self._weights, self.settings())
+            is_ours = results.get("checkpoint", {}).get("sha256") == weights.sha256()
+        else:
+            is_ours = False
+        return results if is_ours else None
+
+    def _was_tested_on(self, config: Config, results: Results) -> bool:
+        data, split, made = config.data, config.test.split, self.results_file.stat().st_mtime
+        # A large dataset's fingerprint is of a sample, so a file's age counts too.
+        files = () if data.name == "simulated" else files_in(data.folder)
+        if any(made < file.stat().st_mtime for file in files):
+            return False
+        try:
+            recordings = data.degrade.for_test(load_split(data, split, required=True))
+            today = describe_dataset(data, split, recordings)["fingerprint"]
+        except UserError:  # the job will say why
+            return False
+        return bool(today == results["dataset"]["fingerprint"])
+
+    @property
+    def _to_import(self) -> Path | None:
+        """The folder of the St-EDNet authors' files, if the row names one."""
+        if self.row.weights and (given := weights_path(self.row.weights)).is_dir():
+            return given
+        return None
+
+    @property
+    def _weights(self) -> str:
+        """As `--checkpoint` takes them."""
+        if self.run:
+            return str(self.run.weights_file)
+        if not self._to_import:
+            return str(self.row.weights)
+        content = b"".join(file.read_bytes() for file in sorted(self._to_import.glob("*.pth")))
+        return str(self.output / f"imported-{_short(content)}.safetensors")
 
 
 def _short(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:6]
 
 
-def jobs_for(row: Row, root: Path, seeds: int, toy: bool, overrides: list[str]) -> list[Job]:
-    """Tables that share a row share its run, so it is trained once."""
+def jobs_for(
+    row: Row, root: Path, seeds: int, toy: bool, overrides: list[str], retrain: bool = False
+) -> list[Job]:
+    """Tables that share a row share its run, so it is trained once.
+
+    With `retrain`, a stale run that `train` made is not taken up.
+    """
     if row.config is None or row.settings is None:
         return []
-    file = find_config(row.config).resolve()
-    name = default_output(file).removeprefix("runs/")
-    nested = not file.is_relative_to(SHIPPED) and file.parent != Path.cwd().resolve()
-    if apart := [*row.overrides, *[file.parent.name] * nested]:
-        name += f"-{_short(' '.join(apart).encode())}"
+    folder, settings = root / _name_of(row), _overrides_for(row, toy, overrides)
+    if not row.trains:
+        output = folder / (row.method or f"weights-{Path(str(row.weights)).stem}")
+        return [Job(row, output, settings)]
+    by_train, jobs = _run_by_train(row.settings, root), []
+    for seed in range(seeds):
+        own = Run(folder / f"seed-{seed}")
+        job = Job(row, own.folder, (*settings, f"seed={seed}"), own)
+        if by_train and by_train.weights_file.exists():
+            run = choose_run(own, by_train, job.settings(), retrain)
+            # Rows that differ only in their test may share a run, but not its results.
+            output = folder if run.folder == folder else own.folder
+            job = replace(job, output=output, run=run)
+        jobs.append(job)
+    return jobs
+
+
+def _name_of(row: Row) -> str:
+    file = find_config(str(row.config)).resolve()
+    name, apart = default_output(file).removeprefix("runs/"), list(row.overrides)
+    if not file.is_relative_to(SHIPPED) and file.parent != Path.cwd().resolve():
+        apart.append(file.parent.name)
+    return f"{name}-{_short(' '.join(apart).encode())}" if apart else name
+
+
+def _run_by_train(config: Config, root: Path) -> Run | None:
+    """Where `train` puts this config's run, with `root` in the place of runs/."""
+    output = Path(config.output).expanduser()
+    if output.is_relative_to("runs"):
+        return Run(root / output.relative_to("runs"))
+    return Run(output) if root == Path("runs") else None
+
+
+def _overrides_for(row: Row, toy: bool, given: list[str]) -> tuple[str, ...]:
+    """Those that act on this row."""
+    assert row.settings is not None
     shrink = toy_overrides(row.settings) if toy else []
     if row.weights:
         tested = "data.name", "data.root", "data.simulated.test", "test."
         shrink = [key for key in shrink if key.startswith(tested)]
-    idle = ("test.edi_threshold",) * (row.method != "edi") + ("train.", "loss.") * (not row.trains)
-    idle += ("events.", "test.tile", "test.ensemble") * bool(row.method)
-    settings = [s for s in (*row.overrides, *shrink, *overrides) if not s.startswith(idle)]
+    idle = ["output=", "seed="]  # each job has its own
+    if row.method != "edi":
+        idle.append("test.edi_threshold=")
     if not row.trains:
-        output = root / name / (row.method or f"weights-{Path(str(row.weights)).stem}")
-        return [Job(row, output, (*settings, f"output={output}"))]
-    folders = {seed: root / name / f"seed-{seed}" for seed in range(seeds)}
-    return [Job(row, f, (*settings, f"seed={seed}", f"output={f}")) for seed, f in folders.items()]
+        idle += _OF_TRAINING
+    if row.method:
+        idle += _OF_A_NETWORK
+    overrides = *row.overrides, *shrink, *given
+    return tuple(key for key in overrides if not key.startswith(tuple(idle)))

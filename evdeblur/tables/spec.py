@@ -13,6 +13,8 @@ from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.yaml_files import read_yaml
 from evdeblur.data.settings import Count, Settings, checked
+from evdeblur.evaluation.protocols import choose_protocol
+from evdeblur.models.checkpoints import weights_path
 
 SCORES = {
     name + end: name != "lpips" for end in ("", "_sequence") for name in ("psnr", "ssim", "lpips")
@@ -68,7 +70,10 @@ class Part(Settings):
     @property
     def protocol(self) -> str:
         """That of the quoted figures."""
-        return next((row.settings.test.protocol for row in self.rows if row.settings), "efnet")
+        for row in self.rows:
+            if row.settings:
+                return choose_protocol(row.settings.test.protocol, grey=row.settings.test.grey).name
+        return "efnet"
 
 
 class TableSpec(Settings):
@@ -140,6 +145,8 @@ def _located(row: Row, folder: Path) -> Row:
     if config and not folder.is_relative_to(SHIPPED):
         beside = any((folder / f"{config}{end}").is_file() for end in ("", ".yaml"))
         config = str(find_config(config, folder)) if beside else config
-    weights = row.weights and place(row.weights)
+    weights = row.weights
+    if weights and not weights_path(weights).exists():
+        weights = place(weights)
     changes = {"results": [*map(place, row.results)], "config": config, "weights": weights}
     return row.model_copy(update=changes)

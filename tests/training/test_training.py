@@ -301,7 +301,7 @@ def test_checkpoints_that_do_not_fit(tiny_cmta, refused):
     )
     assert "last.safetensors" in refused(*test, tiny_cmta.parent)
     assert "newer evdeblur" in refused(
-        *test, rewritten(tiny_cmta, lambda a: a.update(format_version=3))
+        *test, rewritten(tiny_cmta, lambda a: a.update(format_version=4))
     )
     cut_off(Path("x.safetensors"))
     assert "x.safetensors cannot be read" in refused(*test, "x.safetensors")

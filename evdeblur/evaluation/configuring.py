@@ -1,0 +1,53 @@
+"""The config that a test runs with, and the one that its results record."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from evdeblur.config import Config, load_config
+from evdeblur.config.idle import refuse_idle_in_test
+from evdeblur.config.loading import parse_overrides
+from evdeblur.models.checkpoints import Checkpoint, is_bundled
+
+_OF_TRAINING = {"seed", "train", "loss"}
+_OF_A_NETWORK: dict[str, Any] = {
+    "events": True,
+    "precision": True,
+    "test": {"tile", "ensemble", "compile"},
+}
+
+
+def config_for(checkpoint: Checkpoint, file: str | None, overrides: Iterable[str]) -> Config:
+    """The checkpoint's own config unless a file is given. Results then go beside the checkpoint."""
+    if file is None:
+        path = checkpoint.path
+        output = f"runs/{path.stem}" if is_bundled(path) else str(path.parent)
+        stored = checkpoint.config.model_dump(mode="json")
+        config = load_config(stored | {"output": output}, overrides)
+        checkpoint.check_fits(config)
+    else:
+        config = checkpoint.config_from(file, overrides)
+    refuse_idle_in_test(config, overrides, checkpoint.config)
+    return config
+
+
+def named_parts(file: str | None, overrides: Iterable[str], config: Config) -> list[str]:
+    """The user's own parts that the user, and not the checkpoint, named."""
+    given = parse_overrides(overrides)
+    keys = {"model": "name", "events": "name", "data": "name", "test": "metrics"}
+    return config.own_parts(*(s for s in keys if file or keys[s] in (given.get(s) or {})))
+
+
+def settings_that_ran(config: Config, subject: Checkpoint | str) -> dict[str, Any]:
+    """One file serves training and every method, so it also holds keys that a test never reads.
+
+    Those of training are recorded as the weights had them. A baseline has none, and no network.
+    """
+    if isinstance(subject, Checkpoint):
+        trained = subject.config.model_dump(mode="json", include=_OF_TRAINING)
+        settings = config.model_dump(mode="json") | trained
+    else:
+        unread = dict.fromkeys(_OF_TRAINING, True) | _OF_A_NETWORK
+        settings = config.model_dump(mode="json", exclude=unread)
+    if subject != "edi":
+        del settings["test"]["edi_threshold"]
+    return settings

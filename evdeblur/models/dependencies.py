@@ -1,0 +1,163 @@
+"""Which of the project's own files a model's weights, or a score, depend on.
+
+They are found by following imports from the parts that a config chooses, so a new file counts
+unless it is listed here. Files are named by their paths in a checkout, such as cmta/decoder.py.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+import torch
+
+import cmta
+import evdeblur
+import stednet
+from evdeblur import data
+from evdeblur.config import Config
+from evdeblur.data.datasets.catalog import DATASETS
+from evdeblur.data.events.encodings import ENCODINGS
+from evdeblur.data.sources import imports_in
+
+from . import MODELS
+from .building import create_model
+
+TABLES = {"data/datasets/catalog.py": "DATASETS", "data/events/encodings.py": "ENCODINGS"}
+"""These files list every part of a kind under that name. Only the chosen part counts."""
+
+# These count, but what they import does so only if it is reached in another way.
+_NOT_FOLLOWED = (
+    *TABLES,
+    "evdeblur/evaluation/folders.py",
+    "evdeblur/evaluation/testing.py",
+    "evdeblur/training/trainer.py",
+)
+# These decide where work runs, how fast it is and how it is reported, but no number.
+_ELSEWHERE = (
+    "data/compiled.py",
+    "data/datasets/counts.py",
+    "data/datasets/identity.py",
+    "data/errors.py",
+    "data/io/limits.py",
+    "data/io/outputs.py",
+    "data/io/scratch.py",
+    "data/overlap.py",
+    "data/parts.py",
+    "data/sampling/cache.py",
+    "data/settings.py",
+    "evdeblur/api.py",
+    "evdeblur/config/",
+    "evdeblur/evaluation/pictures.py",
+    "evdeblur/inference/output.py",
+    "evdeblur/models/__init__.py",
+    "evdeblur/models/checkpoints.py",
+    "evdeblur/models/spec.py",
+    "evdeblur/runtime/",
+)
+# The camera tool reaches a score only through this file, so it counts only where a test uses it.
+WITHOUT_TRUTH = "evdeblur/evaluation/without_truth.py"
+
+TRAINING = (
+    "evdeblur/training/learner.py",
+    "evdeblur/training/loader.py",
+    "evdeblur/training/plan.py",
+    "evdeblur/training/settings.py",
+    "evdeblur/training/trainer.py",
+)
+SCORING = ("evdeblur/evaluation/scorer.py", "evdeblur/evaluation/scores.py")
+TESTING = (*SCORING, "evdeblur/evaluation/evaluator.py", "evdeblur/evaluation/testing.py")
+SCORING_IMAGES = (*SCORING, "evdeblur/evaluation/folders.py", "evdeblur/evaluation/truths.py")
+METHODS = {
+    "network": ("evdeblur/inference/network.py", "evdeblur/runtime/devices.py"),
+    "blurry": ("evdeblur/baselines/blurry.py",),
+    "edi": ("evdeblur/baselines/edi.py",),
+}
+
+
+@cache
+def project_sources() -> dict[str, bytes]:
+    """Read once, since a process goes on running the code that it started with."""
+    sources = {}
+    for package in (evdeblur, data, cmta, stednet):
+        folder = Path(package.__path__[0])
+        for file in sorted(folder.rglob("*.py")):
+            name = file.relative_to(folder.parent).as_posix()
+            is_data = name.startswith(("evdeblur/data/", "evdeblur/data.py"))
+            if file.is_file() and not is_data:  # data/ is read under its own name
+                sources[name] = file.read_bytes()
+    return sources
+
+
+def of_model(config: Config) -> list[str]:
+    """The files that the model and its encoding start from."""
+    modules = ["evdeblur.models.building", "evdeblur.data.events.encodings"]
+    if (encoding := config.events["name"]) in ENCODINGS:
+        modules.append(ENCODINGS[encoding].__module__)
+    if (name := config.model["name"]) in MODELS:
+        modules += [f"evdeblur.models.{name}", MODELS[name].network.__module__]
+    else:  # it may hold a built-in one that it never imports, as from `evdeblur.load_model`
+        with torch.random.fork_rng([]):
+            modules += [type(block).__module__ for block in create_model(config).modules()]
+    return _files_of(modules)
+
+
+def of_data(config: Config) -> list[str]:
+    """The files that reading, correcting and degrading the recordings start from."""
+    name = config.data.name
+    loader = DATASETS[name].__module__ if name in DATASETS else "evdeblur.data.formats.opener"
+    files = ["data/datasets/catalog.py", "data/corrections.py", "data/degrading.py"]
+    if config.data.calibration is not None:
+        files.append("data/formats/calibration_file.py")
+    return files + _files_of([loader])
+
+
+def of_own_file(content: bytes) -> list[str]:
+    """The project's files that a user's file imports."""
+    return _files_of(name for level, name in imports_in(content) if not level)
+
+
+def reached_from(first: Iterable[str]) -> list[str]:
+    """These files, and all that they import and that can change a number."""
+    found, waiting = set(), list(first)
+    while waiting:
+        file = waiting.pop()
+        if file in found:
+            continue
+        found.add(file)
+        if file not in _NOT_FOLLOWED:
+            waiting += _imported_by(file, project_sources()[file])
+    return sorted(found)
+
+
+@cache
+def _imported_by(file: str, content: bytes) -> list[str]:
+    files = _files_of(_absolute_imports(file, content))
+    return [name for name in files if not name.startswith((*_ELSEWHERE, WITHOUT_TRUTH))]
+
+
+def _absolute_imports(file: str, content: bytes) -> Iterator[str]:
+    for level, name in imports_in(content):
+        package = PurePosixPath(file).parents[level - 1].parts if level else ()
+        if package[:1] == ("data",):
+            package = ("evdeblur", *package)
+        yield ".".join([*package, name])
+
+
+def _files_of(names: Iterable[str]) -> list[str]:
+    """The file that defines each dotted name, if it is the project's."""
+    files = {file for name in names if (file := _file_of(name))}
+    return sorted(files - {"evdeblur/__init__.py"})  # which only leads to all the others
+
+
+def _file_of(name: str) -> str | None:
+    words = name.split(".")
+    if words[0] == "data":  # a user's own module
+        return None
+    if words[:2] == ["evdeblur", "data"]:
+        words = words[1:]
+    for length in range(len(words), 0, -1):
+        path = "/".join(words[:length])
+        for file in (f"{path}.py", f"{path}/__init__.py"):
+            if file in project_sources():
+                return file
+    return None

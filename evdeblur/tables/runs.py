@@ -1,0 +1,97 @@
+"""A folder that `reproduce` trains in, or finds a run in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evdeblur.config import Config, load_config
+from evdeblur.data.datasets.catalog import DataSettings, load_split
+from evdeblur.data.datasets.identity import fingerprint
+from evdeblur.data.errors import UserError
+from evdeblur.data.io.outputs import locked
+from evdeblur.evaluation.storing import EARLIER, new_shelf
+from evdeblur.models.checkpoints import Checkpoint, following_weights, read_checkpoint
+from evdeblur.models.origin import Changes
+from evdeblur.training.recipe import full_recipe
+from evdeblur.training.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def weights_file(self) -> Path:
+        return self.folder / "last.safetensors"
+
+    def follows(self, config: Config) -> bool:
+        """Whether it has this recipe, length and seed, and learned from today's training data."""
+        if (weights := self._weights()) is None:
+            return False
+        if config.train.init:
+            config = following_weights(weights.config.model, config)
+        try:
+            precision = load_config(self.folder / "config.yaml").precision  # weights omit it
+        except UserError:  # training will say why
+            return False
+        trained = weights.config.model_copy(update={"precision": precision})
+        same = (full_recipe(trained), trained.seed) == (full_recipe(config), config.seed)
+        return same and self.learned_from(config.data)
+
+    def learned_from(self, data: DataSettings) -> bool:
+        """Whether this data's training split is what it was, as far as the weights tell."""
+        weights = self._weights()
+        if weights is None or not weights.origin:
+            return True
+        try:
+            today = fingerprint(load_split(data, "train", required=True), data, "train")
+        except UserError:  # training will say why
+            return False
+        return bool(weights.origin["data"][-1]["fingerprint"] == today)
+
+    def has_finished(self, config: Config) -> bool:
+        weights = self._weights()
+        return weights is not None and weights.step == weights.steps and self.follows(config)
+
+    def code_changes(self) -> Changes:
+        weights = self._weights()
+        return weights.code_changes() if weights else Changes()
+
+    def refuse_stretching(self, config: Config) -> None:
+        """A rate that decays over the run makes a lengthened run differ from a fresh one."""
+        if not RunFolder(self.folder).newest.exists():
+            return
+        before, now = load_config(self.folder / "config.yaml").train, config.train
+        lengths = [f"{t.steps} steps" if t.steps else f"{t.epochs} epochs" for t in (before, now)]
+        if now.decays_over_the_run and lengths[0] != lengths[1]:
+            raise UserError(
+                f"{self.folder} holds a run of {lengths[0]}, but {lengths[1]} are asked for. With "
+                f"a {now.schedule} schedule, going on from it would not give a fresh run's score. "
+                "Move it away, or give another --output."
+            )
+
+    def set_aside(self, root: Path) -> Path:
+        """Move the folder to where tables pass over it, and return that place."""
+        with locked(self.folder):  # which refuses a run that is being trained
+            place = new_shelf(root / EARLIER) / self.folder.relative_to(root)
+        place.parent.mkdir(parents=True)
+        return self.folder.replace(place)
+
+    def _weights(self) -> Checkpoint | None:
+        try:
+            return read_checkpoint(self.weights_file)
+        except UserError:  # there are none yet, or training will say what is wrong with them
+            return None
+
+
+def choose_run(own: Run, by_train: Run, config: Config, retrain: bool) -> Run:
+    """The run that `train` made stands for a job's own, unless that one is as good."""
+    if not by_train.follows(config):
+        return own
+    has_begun = own.follows(config)
+    if by_train.code_changes().edited:
+        return own if retrain or has_begun else by_train
+    if not has_begun or own.code_changes().edited:
+        return by_train
+    if by_train.has_finished(config) and not own.has_finished(config):
+        return by_train
+    return own
