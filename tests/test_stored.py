@@ -2,7 +2,8 @@
 
 A new format version adds a folder beside them. v1 holds the test fixtures' MVSEC download as
 `prepare` wrote it, and a narrow St-EDNet's run of two steps on it, with its test results. v2 holds
-such a run on the same data, and a calibration file. deblurred/ holds each version of deblur.json.
+such a run on the same data, and a calibration file. v3 holds a run whose weights and results list
+the files that they depend on. deblurred/ holds each version of deblur.json.
 """
 
 import json

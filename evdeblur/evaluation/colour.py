@@ -8,7 +8,7 @@ from evdeblur.data.io.images import Image, to_grey, to_rgb
 FAINT = 0.5 / 255  # less colour than this is rounding
 VIVID = 4 / 255
 NEARLY_GREY = 0.05  # of the truth's colour; a network tints grey input a little
-SAMPLED = 128  # pixels along the shorter side that are enough to tell
+SAMPLED = 64  # pixels along the shorter side that are enough to tell
 
 
 def refuse_unlike_colour(
@@ -16,12 +16,13 @@ def refuse_unlike_colour(
 ) -> None:
     """`option` is how the user asks for grey scores, and `blurry` the input if it is known."""
     result, truth = _sampled(result), _sampled(truth)
+    ours, theirs = _colour(result), _colour(truth)
     advice = f"Give {option} to score both in grey."
-    if _colour(truth) > FAINT:
+    if theirs > FAINT:
         is_blank = not np.ptp(result)  # a failure, which gets its poor score
-        if _colour(result) < NEARLY_GREY * _colour(truth) and not is_blank:
+        if ours < NEARLY_GREY * theirs and not is_blank:
             raise UserError(f"{name} is grey, but its truth has colour. {advice}")
-    elif _colour(result) > VIVID and _has_true_colour(result, truth, blurry):
+    elif ours > VIVID and _has_true_colour(result, truth, blurry):
         raise UserError(f"{name} has colour, but its truth is grey. {advice}")
 
 

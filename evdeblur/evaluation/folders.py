@@ -94,6 +94,8 @@ def _in_split(config: Config) -> tuple[_Truths, dict[str, Any]]:
     data, split = config.data, config.test.split
     recordings = data.degrade.for_test(load_split(data, split, required=True))
     truths = {r.name: Truth.of(r, data.folder / split / r.name) for r in recordings}
+    if data.name in PUBLISHED_COUNTS:  # which spares reading the frames
+        truths = {name: truth._replace(blurry=None) for name, truth in truths.items()}
     return truths, describe_dataset(data, split, recordings)
 
 

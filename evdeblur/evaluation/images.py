@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from evdeblur.data.errors import UserError
-from evdeblur.data.io.images import Image
+from evdeblur.data.io.images import Image, to_float
 from evdeblur.data.io.white import White
 from evdeblur.data.parts import describe_value
 from evdeblur.data.recording import Recording
@@ -93,8 +93,8 @@ def _score_against_recording(results: list[Image], recording: Recording, scorer:
     for _, k in frames_to_score([recording], scorer.protocol):
         result, white = results[k], recording.white
         if white and result.dtype == white.dtype and result.dtype.kind != "f":  # as from `deblur`
-            result = white.read(result)
-        (pair,) = pairs_of(result, recording.truth(k))
+            result = to_float(white.read(result))
+        (pair,) = pairs_of(result, to_float(recording.truth(k)[0]))
         frames.append(_score(scorer, k, *pair, recording.frame(k)))
     return Scores(frames, scorer.missing)
 

@@ -108,7 +108,7 @@ def _add_weights(
     if (changes := weights.code_changes()).edited:
         world.say(f"{weights.path} was trained with other code: {changes}.")
     elif changes:
-        world.say(f"{weights.path} may have been trained with other code: {changes}.")
+        world.say(f"{weights.path} may have been trained with other code ({changes}).")
     if origin:
         learned = {mark for dataset in origin["data"] for mark in dataset["marks"]}
         results["on_training_data"] = any(frame.mark in learned for frame in scores.frames)

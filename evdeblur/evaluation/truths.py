@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evdeblur.data.errors import UserError
-from evdeblur.data.formats.layouts import FRAME_FOLDERS, is_recording
+from evdeblur.data.formats.layouts import is_recording
 from evdeblur.data.formats.opener import open_recording
 from evdeblur.data.io.files import child, partners
 from evdeblur.data.io.images import IMAGE_SUFFIXES, Image, image_files, image_size, read_image
@@ -66,7 +66,7 @@ def recording_in(folder: Path) -> Recording | None:
 def _blurry_beside(truths: list[Path]) -> Sequence[Image] | None:
     """Images of the same names and size in a folder such as blur/, as datasets keep them."""
     folder = truths[0].absolute().parent
-    frames = child(folder.parent, *FRAME_FOLDERS)
+    frames = child(folder.parent, "blur", "blurry", "frames")
     if frames is None or frames.samefile(folder):
         return None
     with suppress(UserError):

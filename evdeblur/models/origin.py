@@ -79,7 +79,7 @@ def code_of_scoring(config: Config | None) -> Code:
 
 def changes_since(then: Code | None) -> Changes:
     if then is None or "files" not in then:
-        return Changes(unchecked=("an earlier evdeblur kept no list of its files",))
+        return Changes(unchecked=("made by an earlier evdeblur",))
     edited = [file for file, content in then["files"].items() if _hash_of(file) != content]
     changes = Changes(tuple(edited))
     for section, hashes in then["sources"].items():
@@ -111,6 +111,8 @@ def extended(
     changes = changes_since(codes[-1]) if codes else Changes()
     if changes.edited:
         say(f"This run began with other code: {changes}. Its weights record both.")
+    elif changes:
+        say(f"This run may have begun with other code ({changes}). Its weights record both.")
     if changes or not codes:
         files = (
             *dependencies.TRAINING,

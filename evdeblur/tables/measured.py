@@ -88,7 +88,16 @@ class Result:
             return str(self.path)
         past = [origin["data"], origin["init"]] if origin else self.trained.data.root
         chosen = "best" if Path(self.checkpoint["path"]).stem == "best" else self.checkpoint["step"]
-        return _key(full_recipe(self.trained), past, chosen, self.results["options"])
+        tested = self.results["options"], self.other_limit
+        return _key(full_recipe(self.trained), past, chosen, tested)
+
+    @property
+    def other_limit(self) -> list[str]:
+        """A mark, if the test ran with another `events.limit` than the weights learned with."""
+        if self.trained is None or self.results["format_version"] < 3:  # which ran with theirs
+            return []
+        limit = self.results["config"]["events"].get("limit")
+        return [] if limit == self.trained.events.get("limit") else [f"events.limit={limit}"]
 
     @cached_property
     def code(self) -> dict[str, set[str]]:
@@ -142,7 +151,8 @@ class Result:
             "tiled": options.get("tile"),
             str(options.get("precision")): options.get("precision", "float32") != "float32",
         }
-        return [mark for mark, applies in marks.items() if applies] + self.staleness
+        found = [mark for mark, applies in marks.items() if applies]
+        return found + self.other_limit + self.staleness
 
 
 class Figure(NamedTuple):

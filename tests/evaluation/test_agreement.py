@@ -146,6 +146,8 @@ def test_the_limit_of_the_encoding_acts_wherever_it_is_given(clip, cli):
         assert results["metrics"]["psnr"] == pytest.approx(np.mean(each), abs=0.01)
         assert results["config"]["events"]["limit"] == 0.01
         assert results["config"]["train"] == usual["config"]["train"]
+    Path("t.yaml").write_text("rows: [{label: A, results: out}]")
+    assert "A (events.limit=0.01)" in cli("table", "t.yaml")
     assert open_weights("cmta-small", "limited.yaml").encoding().options["limit"] == 0.01
 
 

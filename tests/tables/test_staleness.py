@@ -165,7 +165,7 @@ def test_scored_images_and_older_results_are_marked_too(plain, cli, edit):
     edit("evdeblur/evaluation/metrics.py")
     printed = cli("table", "t.yaml")
     assert "A (stale score: evdeblur/evaluation/metrics.py has changed)" in printed
-    assert "unchecked weights: an earlier evdeblur" in printed and "unchecked score" in printed
+    assert "unchecked weights: made by an earlier" in printed and "unchecked score" in printed
 
 
 def test_a_run_that_train_finished_is_not_trained_again(cli, edit):
