@@ -2,7 +2,8 @@
 
 A new format version adds a folder beside them. v1 holds the test fixtures' MVSEC download as
 `prepare` wrote it, and a narrow St-EDNet's run of two steps on it, with its test results. v2 holds
-such a run on the same data, and a calibration file. deblurred/ holds each version of deblur.json.
+such a run on the same data, and a calibration file. deblurred/ holds each version of deblur.json,
+and of an output's hidden record: that of version 2 is from a run that was stopped.
 """
 
 import json
@@ -52,10 +53,20 @@ def test_a_calibration_of_version_2_opens_whole():
     assert found == {"time_offset": -2400, "exposure_scale": 0.4}
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
-def test_a_deblurred_folder_is_scored_and_still_belongs_to_its_recording(version, cli):
+@pytest.mark.parametrize(
+    ("version", "cause"),
+    [("v1", "did not write"), ("v2", "did not write"), ("record-v1", "no checksum of the input")],
+)
+def test_a_deblurred_folder_is_scored_and_replaced_only_on_request(version, cause, cli, refused):
     shutil.copytree(ROOT / "tests/stored/deblurred", ".", dirs_exist_ok=True)
     cli("score", version, "scene", "-o", "scored")
     images = (load_image(Path(folder, "000000.png")) for folder in (version, "scene/sharp"))
     assert results_in("scored")["metrics"]["psnr"] == pytest.approx(psnr(*images), abs=0.01)
-    cli("deblur", "scene", "-o", version, "--method", "edi")
+    assert cause in refused("deblur", "scene", "-o", version, "--method", "edi")
+    cli("deblur", "scene", "-o", version, "--method", "edi", "--overwrite")
+
+
+def test_a_stopped_run_of_deblur_still_belongs_to_its_job(cli):
+    shutil.copytree(ROOT / "tests/stored/deblurred", ".", dirs_exist_ok=True)
+    cli("deblur", "scene", "-o", "record-v2", "--method=edi", "--threshold=0.2", "--no-calibrate")
+    assert json.loads(Path("record-v2/deblur.json").read_text())["complete"]

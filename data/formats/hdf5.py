@@ -79,6 +79,10 @@ class Hdf5Events:
     # The times of every _STRIDE-th row that a search has passed; each one costs a chunk to read.
     _landmarks: dict[int, Time] = field(default_factory=dict, compare=False, repr=False)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the landmarks, so that reading a recording does not change how it pickles."""
+        return Hdf5Events, (self.path, self.datasets, self.columns, self.offset)
+
     @classmethod
     def find(cls, path: Path, topic: str | None = None) -> "Hdf5Events":
         with open_hdf5(path) as file:

@@ -13,10 +13,10 @@ import numpy as np
 
 from ..errors import UserError, some
 from ..events.arrays import Events, Exposure, Time
-from ..io.files import entries, write_json, write_whole
+from ..io.files import entries, json_digest, write_json, write_whole
 from ..io.hdf5 import appending_hdf5
 from ..io.images import Array, Image, image_files, write_disparity, write_image
-from ..io.outputs import ADVICE, SCRATCH, Output
+from ..io.outputs import ADVICE, INPUT, SCRATCH, Output
 from .hdf5 import Hdf5Events
 from .plain import FORMAT_VERSION, METADATA, read_metadata
 from .time_table import TIMES
@@ -29,10 +29,15 @@ _PARTS = (
 
 
 def recording_output(
-    folder: Path, job: dict[str, Any], overwrite: bool, settings: object = None
+    folder: Path, job: dict[str, Any], overwrite: bool, inputs: object = None
 ) -> Output:
-    """Where a `PlainWriter` may write. Any other file there could pass for a part of it."""
-    output = Output(folder, "recording", _PARTS, job, overwrite, settings)
+    """Where a `PlainWriter` may write. Any other file there could pass for a part of it.
+
+    `inputs` stands for what the recording is made from, as `stamp` gives it.
+    """
+    if inputs is not None:
+        job = job | {INPUT: json_digest(inputs)}
+    output = Output(folder, "recording", _PARTS, job, overwrite)
     others = [p.name for p in entries(folder) if p.name not in _PARTS] if folder.exists() else []
     if others and not (overwrite or output.is_finished):
         raise UserError(f"{folder} is not empty: it holds {some(others)}. {ADVICE}")

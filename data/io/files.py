@@ -1,5 +1,6 @@
 """Listing folders as users have them, and writing files that are whole or absent."""
 
+import hashlib
 import json
 import os
 import re
@@ -97,6 +98,20 @@ def refuse_overlap(output: Path, source: Path) -> None:
         raise UserError(f"The output {output} lies in the input {source}. Choose another folder.")
 
 
+def checksum(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def as_json(value: object) -> str:
+    """In one fixed form, with absolute paths."""
+    return json.dumps(value, sort_keys=True, default=lambda path: str(Path(path).resolve()))
+
+
+def json_digest(value: object) -> str:
+    return hashlib.sha256(as_json(value).encode()).hexdigest()[:16]
+
+
 def write_whole(path: Path, content: bytes | str) -> None:
     """Write to a hidden file, flush it to disk, then rename it."""
     partial = path.with_name(f".{path.name}.partial")
@@ -113,8 +128,12 @@ def write_whole(path: Path, content: bytes | str) -> None:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def versioned_json(version: int, content: dict[str, Any]) -> str:
+    return json.dumps({"format_version": version, **content}, indent=2) + "\n"
+
+
 def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
-    write_whole(path, json.dumps({"format_version": version, **content}, indent=2) + "\n")
+    write_whole(path, versioned_json(version, content))
 
 
 @contextmanager

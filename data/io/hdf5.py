@@ -41,6 +41,19 @@ def arrays_of(group: Any, above: tuple[Any, ...] = ()) -> dict[str, Any]:
     return found
 
 
+def linked_files(path: Path) -> list[Path]:
+    """The other files that hold some of this one's arrays."""
+    found = set()
+    with open_hdf5(path) as file:
+        for dataset in arrays_of(file).values():
+            home = Path(dataset.file.filename)
+            names = [name for name, _, _ in dataset.external or ()]
+            if dataset.is_virtual:
+                names += [source.file_name for source in dataset.virtual_sources()]
+            found |= {home, *map(Path, names), *(home.parent / name for name in names)}
+    return sorted(other for other in found - {path} if other.is_file())
+
+
 def member(group: Any, name: str) -> Any:
     if name not in group:
         raise UserError(f"{group.file.filename} has no {name}. It holds: {some(list(group))}.")

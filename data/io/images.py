@@ -88,9 +88,13 @@ def read_image(path: Path) -> Image:
     return from_bgr(_decode(path))
 
 
+def as_png(image: Image) -> bytes:
+    """Of a uint8 or uint16 image."""
+    return cv2.imencode(".png", np.ascontiguousarray(image[..., ::-1]))[1].tobytes()
+
+
 def write_image(path: Path, image: Image) -> None:
-    """Write a uint8 or uint16 image as PNG."""
-    write_whole(path, cv2.imencode(".png", np.ascontiguousarray(image[..., ::-1]))[1].tobytes())
+    write_whole(path, as_png(image))
 
 
 def to_float(image: Image) -> Image:
@@ -130,7 +134,11 @@ def read_disparity(path: Path) -> Array:
     return np.where(coded[..., 0] > 0, coded[..., 0] / 256, np.nan).astype(np.float32)
 
 
-def write_disparity(path: Path, disparity: Array) -> None:
-    """A known disparity is written as at least 1/256 px, since 0 means unknown."""
+def disparity_image(disparity: Array) -> Image:
+    """A known disparity is stored as at least 1/256 px, since 0 means unknown."""
     coded = np.where(np.isfinite(disparity), np.rint(disparity * 256).clip(1, 65535), 0)
-    write_image(path, coded.astype(np.uint16)[..., None])
+    return coded.astype(np.uint16)[..., None]
+
+
+def write_disparity(path: Path, disparity: Array) -> None:
+    write_image(path, disparity_image(disparity))

@@ -1,14 +1,14 @@
 """The rule for every command that writes: it replaces only what the same job wrote.
 
-A hidden record beside the files names the job, with a checksum of each file, so a file that
-someone has edited since is theirs. Make an `Output` before any work, since that is what refuses:
+A job is its input's content and the options that shape its result. A hidden record beside the files
+names it, and a file is ours only if that record holds its checksum. So a file that someone has
+edited is theirs. Make an `Output` before any work, since that is what refuses:
 
-    settings, ours = [weights, tile, stamp(source)], written_by_release(folder, source)
-    output = Output(folder, "deblur", names, {"recording": source}, overwrite, settings, ours)
+    output = Output(folder, "deblur", names, {INPUT: stamp(source)}, overwrite)
     with output.resuming():
         for name in names:
-            if not (folder / name).exists():  # else an unfinished run wrote it
-                write_whole(folder / name, ...)
+            if not output.has_written(name):  # before an interruption
+                output.write(name, ...)
 
 Short work uses `writing`, and a folder that must be whole or absent uses `building`.
 """
@@ -24,12 +24,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from ..errors import UserError, refuse_newer, some
-from .files import write_whole
+from ..errors import UserError, some
+from .files import as_json, checksum, json_digest, write_whole
+from .records import Record, Run
 
-FORMAT_VERSION = 1
 ADVICE = "Choose another output, or give --overwrite."
 SCRATCH = ".scratch"  # in a folder that is being built, for what is no part of the result
+INPUT = "input checksum"  # the key under which a job names its input
+_NOT_OURS = "which this job did not write, or which changed since"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 
@@ -42,17 +44,18 @@ class Output:
         job: Mapping[str, Any],
         overwrite: bool = False,
         settings: object = None,
-        ours: Collection[str] = (),
+        additions: Collection[str] = (),
     ) -> None:
         """`names` are the files or folders to write in `folder`, and `label` names their record.
 
         Runs with an equal `job` may replace each other's files. One goes on from another only if
         their `settings`, all else that the result depends on, are equal too. Both are JSON, with
-        paths. `ours` are names known to be this job's where there is no record.
+        paths. `additions` are keys of `job` that only add files, and are None without them.
         """
-        self.folder, self.names, self.overwrite, self.ours = folder, names, overwrite, ours
-        self.record = folder / f".{label}.evdeblur"
-        self.run = {"job": json.loads(_as_json(job)), "settings": _digest(settings)}
+        self.folder, self.names, self.overwrite = folder, names, overwrite
+        self.additions = additions
+        self.record = Record(folder / f".{label}.evdeblur")
+        self.job, self.settings = json.loads(as_json(job)), json_digest(settings)
         self._check()
 
     @classmethod
@@ -63,58 +66,57 @@ class Output:
         if self.folder.exists() and not self.folder.is_dir():
             raise UserError(f"The output {self.folder} is a file. Name a folder.")
         before = self._read_record()
-        written = before["files"] if before else dict.fromkeys(self.ours)
+        written = before.files if before else {}
         held = {name for name in (*self.names, *written) if os.path.lexists(self.folder / name)}
-        intact = {
-            name
-            for name in written.keys() & held
-            if written[name] is None or written[name] == _checksum(self.folder / name)
-        }
-        stale = sorted(intact.difference(self.names))
-        foreign = [name for name in self.names if name in held and name not in intact]
-        now, then = self.run["job"], (before or self.run)["job"]
-        same_run = before is not None and before.items() >= self.run.items() and not foreign
-        self.replaced = [*foreign, *(intact if before else intact.difference(stale))]
-        self.resumes = same_run and None in written.values()
-        self.is_finished = same_run and not self.resumes and intact == written.keys()
+        found = {name: _checksum_of(self.folder / name) for name in held & written.keys()}
+        self._ours = {name: found[name] for name in found if found[name] in written[name]}
+        foreign = [name for name in self.names if name in held and name not in self._ours]
+        self.replaced = [*foreign, *self._ours]
+        self.resumes = self.is_finished = False
+        if before and (before.job, before.settings) == (self.job, self.settings) and not foreign:
+            self.resumes = not before.finished
+            self.is_finished = before.finished and self._ours.keys() == written.keys()
         if self.overwrite:
             return
         if foreign:
-            cause = f"{some(foreign)}, which this job did not write, or which changed since"
-        elif then != now and intact:
-            changes = [f"{k} was {then.get(k)}" for k in then | now if then.get(k) != now.get(k)]
-            cause = f"{some(sorted(intact))} from another job ({'; '.join(changes)})"
-        elif stale:
-            cause = f"{some(stale)} from an earlier run, which would be left among the new results"
-        else:
-            return
-        raise UserError(f"{self.folder} already holds {cause}. {ADVICE}")
+            raise self._refusal(f"{some(foreign)}, {_NOT_OURS}")
+        if before and self._ours and (changes := self._changes(before.job)):
+            raise self._refusal(f"{some(sorted(self._ours))} from another job ({changes})")
+        if stale := sorted(self._ours.keys() - set(self.names)):
+            raise self._refusal(
+                f"{some(stale)} from an earlier run, which would be left among the new results"
+            )
 
-    def _read_record(self) -> dict[str, Any] | None:
-        if not self.record.exists():
-            return None
+    def _refusal(self, cause: str) -> UserError:
+        return UserError(f"{self.folder} already holds {cause}. {ADVICE}")
+
+    def _changes(self, then: dict[str, Any]) -> str:
+        """From an earlier job to this one, in words."""
+        if INPUT in self.job and INPUT not in then:
+            return "its record has no checksum of the input, as in evdeblur 0.3 and before"
+        changes = []
+        for key in then | self.job:
+            was, now = then.get(key), self.job.get(key)
+            if was == now or (key in self.additions and None in (was, now)):
+                continue
+            if key.endswith(" checksum"):
+                changes.append(f"the {key} differs")
+            else:
+                changes.append(f"{key} was {'not given' if was is None else was}")
+        return "; ".join(changes)
+
+    def _read_record(self) -> Run | None:
         try:
-            stored = json.loads(self.record.read_bytes())
-            refuse_newer(stored, FORMAT_VERSION, self.record)
-            files = {  # a record gives no right to anything outside its folder
-                name: checksum
-                for name, checksum in stored["files"].items()
-                if not Path(name).anchor and Path(name).name and ".." not in Path(name).parts
-            }
-            return {"job": dict(stored["job"]), "settings": stored["settings"], "files": files}
+            return self.record.read()
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             if self.overwrite:
                 return None
-            raise UserError(f"{self.record} is not a record of ours. {ADVICE}") from error
+            raise UserError(f"{self.record.path} is not a record of ours. {ADVICE}") from error
 
-    def _write_record(self, folder: Path, finished: bool = True) -> None:
-        files = {
-            name: _checksum(folder / name) if finished else None
-            for name in sorted(self.names)
-            if not finished or (folder / name).exists()
-        }
-        stored = {"format_version": FORMAT_VERSION, **self.run, "files": files}
-        write_whole(folder / self.record.name, json.dumps(stored, indent=1) + "\n")
+    def _record_all_in(self, folder: Path) -> None:
+        there = [name for name in self.names if (folder / name).exists()]
+        files = {name: _checksum_of(folder / name) for name in there}
+        Record(folder / self.record.path.name).finish(self.job, self.settings, files)
 
     def _remove(self, names: Collection[str]) -> None:
         for path in (self.folder / name for name in names):
@@ -129,18 +131,41 @@ class Output:
         self._check()
         yield
         self._remove(set(self.replaced).difference(self.names))
-        self._write_record(self.folder)
+        self._record_all_in(self.folder)
 
     @contextmanager
     def resuming(self) -> Iterator[None]:
-        """Within the block, any of `names` that exists was written by this very run."""
+        """Goes on from an unfinished run of the very same. Add files with `write` or `adopt`."""
         with locked(self.folder):
             self._check()
             if not self.resumes:
                 self._remove(self.replaced)
-                self._write_record(self.folder, finished=False)
+                self._ours = {}
+                self.record.begin(self.job, self.settings)
             yield
-            self._write_record(self.folder)
+            self.record.finish(self.job, self.settings, self._ours)
+
+    def has_written(self, name: str) -> bool:
+        return name in self._ours
+
+    def write(self, name: str, content: bytes | str) -> None:
+        content = content.encode() if isinstance(content, str) else content
+        self._claim(name, _checksum_of_bytes(content))
+        write_whole(self.folder / name, content)
+
+    def adopt(self, name: str, made: Path) -> None:
+        """Give a finished file its name."""
+        self._claim(name, _checksum_of(made))
+        made.replace(self.folder / name)
+
+    def _claim(self, name: str, new: str) -> None:
+        """The record learns of a file before it appears, so no stop can leave it unknown."""
+        path = self.folder / name
+        is_foreign = os.path.lexists(path) and _checksum_of(path) != self._ours.get(name)
+        if is_foreign and not self.overwrite:
+            raise self._refusal(f"{name}, {_NOT_OURS}")
+        self.record.add(name, new)
+        self._ours[name] = new
 
     @contextmanager
     def building(self) -> Iterator[Path]:
@@ -150,14 +175,15 @@ class Output:
         """
         folder = self.folder.absolute()
         work = folder.with_name(f".{folder.name}.partial")
-        partial, failure = work / f".{_digest(self.run)}", None
+        run = json_digest({"job": self.job, "settings": self.settings})
+        partial, failure = work / f".{run}", None
         with locked(work):
             for other in set(work.glob("*/")) - {partial}:
                 shutil.rmtree(other)
             partial.mkdir(exist_ok=True)
             try:
                 yield partial
-                self._write_record(partial)
+                self._record_all_in(partial)
                 self._check()
                 self._remove(self.replaced)
                 if (partial / SCRATCH).exists():
@@ -203,9 +229,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def stamp(*inputs: Path | None) -> str:
-    """For `settings`: it changes when a file in `inputs` does, and reads none of them."""
-    states = [(f, f.stat()) for path in filter(None, inputs) for f in files_in(path)]
-    return _digest([(file, state.st_size, state.st_mtime_ns) for file, state in states])
+    """A checksum of the content of these files or folders, wherever they lie."""
+    return json_digest([_checksum_of(path) for path in inputs if path is not None])
 
 
 def files_in(path: Path) -> list[Path]:
@@ -213,31 +238,11 @@ def files_in(path: Path) -> list[Path]:
     return [file for file in found if file.is_file()]
 
 
-def _checksum(path: Path) -> str:
-    sums = {}
-    for file in files_in(path):
-        with file.open("rb") as content:
-            name = file.relative_to(path).as_posix()
-            sums[name] = hashlib.file_digest(content, "sha256").hexdigest()
-    return _digest(sums)
+def _checksum_of(path: Path) -> str:
+    """Of a file, or of the names and content of a folder's files."""
+    return json_digest({f.relative_to(path).as_posix(): checksum(f) for f in files_in(path)})
 
 
-def _as_json(value: object) -> str:
-    return json.dumps(value, sort_keys=True, default=lambda path: str(Path(path).resolve()))
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(_as_json(value).encode()).hexdigest()[:16]
-
-
-def written_by_release(folder: Path, recording: Path) -> list[str]:
-    """For `ours`: what `deblur` wrote of this recording when deblur.json was its only record."""
-    try:
-        report = json.loads((folder / "deblur.json").read_bytes())
-        if "output_white" not in report or not recording.samefile(report["recording"]):
-            return []
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
-    patterns = "[!.]*.png", "disparity/[!.]*.png", "sequence/*/[!.]*.png", "before-after.mp4"
-    found = (path for pattern in patterns for path in folder.glob(pattern))
-    return ["deblur.json", *(path.relative_to(folder).as_posix() for path in found)]
+def _checksum_of_bytes(content: bytes) -> str:
+    """What `_checksum_of` gives for a file that holds them."""
+    return json_digest({".": hashlib.sha256(content).hexdigest()})

@@ -17,23 +17,24 @@ def run(options: Namespace) -> None:
     from evdeblur.calibration.verdicts import for_the_rig
     from evdeblur.data.corrections import applied_to
     from evdeblur.data.errors import UserError
+    from evdeblur.data.files_read import input_checksum
     from evdeblur.data.formats.calibration_file import write_calibration
     from evdeblur.data.formats.layouts import is_container
     from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.io.images import write_image
-    from evdeblur.data.io.outputs import Output
+    from evdeblur.data.io.outputs import INPUT, Output
     from evdeblur.evaluation.pictures import before_and_after
 
     home = options.recording.parent if is_container(options.recording) else options.recording
     output = options.output or home / "calibration.yaml"
     if output.suffix not in (".yaml", ".yml"):
         raise UserError(f"The output must end in .yaml, not {output}.")
-    picture, job = output.with_suffix(".png"), {"recording": options.recording}
-    files = Output(output.parent, output.name, [output.name, picture.name], job, options.overwrite)
 
     # It starts from the recording itself and what the user gives, not from an earlier file.
     given: dict[str, Any] = {"calibration": False} | camera_options(options)
     recording = open_recording(options.recording, **given)
+    picture, job = output.with_suffix(".png"), {INPUT: input_checksum(recording)}
+    files = Output(output.parent, output.name, [output.name, picture.name], job, options.overwrite)
     notices: list[str] = []
     finding = for_the_rig(recording, notices.append)
     if finding.state != "fits":

@@ -70,6 +70,7 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     from evdeblur.data.formats.opener import open_recording
     from evdeblur.data.formats.time_table import read_times
     from evdeblur.inference.film import frame_rate
+    from evdeblur.inference.identity import identity_of
     from evdeblur.inference.job import Job, Request
     from evdeblur.inference.judging import kept_notice
     from evdeblur.inference.output import OutputFolder, refuse_writing_into
@@ -84,7 +85,8 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         notices.append(notice)
         print(notice)
 
-    job = Job(request, open_recording(source, **camera_options(options)), say)
+    opened = open_recording(source, **camera_options(options))
+    job = Job(request, opened, say)
     recording, traits = job.recording, job.method.traits
     if options.sequence and traits.output_frames == 1:
         raise UserError(f"{job.name} gives no --sequence; stednet-small does.")
@@ -111,12 +113,9 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
         "no_events": job.empty,
         "notices": notices,
     }
-    sources = {key: value for key, value in chosen.items() if isinstance(value, Path)}
-    if Path(job.name).is_file():
-        sources["checkpoint"] = Path(job.name)
     disparity = traits.stereo and options.disparity is not False
     output = OutputFolder(folder, job, sequence, disparity, fps, slow)
-    kept = output.write(sources | {"recording": source}, report, options.overwrite)
+    kept = output.write(identity_of(job, opened), report, options.overwrite)
     video = f", and before-after.mp4 at {fps:.3g} frames a second" if fps else ""
     print(f"{job.name}: {len(recording) - len(kept)} sharp frame(s) in {folder}{video}")
     if kept:

@@ -1,7 +1,8 @@
 """before-after.mp4, in VP9: OpenCV's wheels can write that, and browsers and notebooks play it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -23,10 +24,11 @@ def frame_rate(recording: Recording) -> float:
     return 1000 ** math.ceil(math.log(period, 1000) - 1e-9) / period
 
 
-def write_film(
+@contextmanager
+def filmed(
     path: Path, fps: float, size: tuple[int, int], pairs: Iterable[tuple[Image, Image]]
-) -> None:
-    """Each pair of `size` side by side. The file takes its name once it has been read back."""
+) -> Iterator[Path]:
+    """Each pair of `size` side by side, in a hidden file beside `path` that has been read back."""
     partial = path.with_name(f".partial-{path.name}").absolute()
     width, height = 2 * size[1], size[0] + size[0] % 2
     writer = cv2.VideoWriter(str(partial), cv2.VideoWriter.fourcc(*"vp09"), fps, (width, height))
@@ -49,7 +51,7 @@ def write_film(
             raise UserError(
                 f"Cannot write {path}: {arrived} of {count} frames arrived. Is the disk full?"
             )
-        partial.replace(path)
+        yield partial
     finally:
         writer.release()
         partial.unlink(missing_ok=True)

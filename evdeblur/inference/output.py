@@ -13,13 +13,13 @@ from tqdm import tqdm
 from evdeblur.data.errors import UserError, some
 from evdeblur.data.formats.layouts import INPUT_FOLDERS, is_container, is_recording
 from evdeblur.data.formats.time_table import TIMES
-from evdeblur.data.io.files import reading_json, write_json, write_whole
-from evdeblur.data.io.images import Image, read_image, to_float, write_disparity, write_image
-from evdeblur.data.io.outputs import Output, stamp, written_by_release
+from evdeblur.data.io.files import json_digest, reading_json, versioned_json, write_whole
+from evdeblur.data.io.images import Image, as_png, disparity_image, read_image, to_float
+from evdeblur.data.io.outputs import Output
 from evdeblur.data.io.white import White
 from evdeblur.data.overlap import overlapped
 
-from .film import write_film
+from .film import filmed
 from .job import Job
 from .judging import Deblurred
 from .slow_motion import SlowMotion
@@ -73,21 +73,15 @@ class OutputFolder:
         if given and "int" in given.dtype and given.level <= 65535:
             self.white = White("uint8" if given.dtype == "uint8" else "uint16", given.level)
 
-    def write(self, sources: dict[str, Path], report: dict[str, Any], overwrite: bool) -> list[str]:
+    def write(self, identity: dict[str, Any], report: dict[str, Any], overwrite: bool) -> list[str]:
         """Goes on from an interrupted run of the same job. Returns the frames kept blurry.
 
-        `sources` are the files and folders that it reads, by the options that name them.
+        `identity` holds all that shapes the sharp frames.
         """
-        names = [REPORT, *[VIDEO] * bool(self.fps), *[f"slow/{TIMES}"] * bool(self.slow)]
-        names += self.instants + [f for name in self.recording.names for f in self._files(name)]
-        inputs = [p for s in sources.values() for p in (sorted(s.iterdir()) if s.is_dir() else [s])]
-        inputs = [p for p in inputs if not self.path.resolve().is_relative_to(p.resolve())]
-        job = {key: sources[key] for key in sources.keys() & {"recording", "frames", "events"}}
-        settings, ours = (report, stamp(*inputs)), written_by_release(self.path, job["recording"])
-        output = Output(self.path, "deblur", names, job, overwrite, settings, ours)
-        with output.resuming():
+        self.output = self._open(identity, report, overwrite)
+        with self.output.resuming():
             self._report(report, complete=False)
-            self._write_frames(self._resume(output.resumes))
+            self._write_frames(self._resume())
             shown = self._write_instants(self.slow) if self.slow else None
             if self.fps:
                 self._film(self.fps, shown)
@@ -103,6 +97,25 @@ class OutputFolder:
             tqdm.write(f"Calibrated anew from frame {some([s['from'] for s in stretches[1:]])}.")
         return [frame["name"] for frame in frames if frame["kept_blurry"]]
 
+    def _open(self, identity: dict[str, Any], report: dict[str, Any], overwrite: bool) -> Output:
+        names = [REPORT, *self.instants]
+        names += [file for name in self.recording.names for file in sorted(self._files(name))]
+        times = None
+        if self.slow:
+            names.append(f"slow/{TIMES}")
+            times = json_digest(self.slow.times.tolist())
+        video = None
+        if self.fps:
+            names.append(VIDEO)
+            count = len(self.instants) or len(self.recording) * max(self.sequence, 1)
+            video = f"{count} frames at {self.fps:g} a second"
+        additions = {"times checksum": times, "video": video}
+        # Frames from another machine, or under another calibration, must not be mixed with these.
+        found = {key: report[key] for key in ("calibration", "event_weight", "flicker")}
+        settings = found, self.job.method.options(), self.job.request.device, sorted(names)
+        job = identity | additions
+        return Output(self.path, "deblur", names, job, overwrite, settings, additions)
+
     def _across(self, name: str) -> list[str]:
         """The files of a frame's sequence, if that is written, and else its one file."""
         return [f"sequence/{k}/{name}.png" for k in range(self.sequence)] or [f"{name}.png"]
@@ -115,11 +128,12 @@ class OutputFolder:
         with (self.path / PROGRESS).open() as progress:
             yield from (json.loads(line) for line in progress if line.endswith("\n"))
 
-    def _resume(self, resumes: bool) -> int:
+    def _resume(self) -> int:
         """Takes up what an interrupted run finished, and returns the number of those frames."""
         done = []
-        for entry in self._entries() if resumes and (self.path / PROGRESS).exists() else ():
-            if not all((self.path / file).exists() for file in self._files(entry["name"])):
+        resumes = self.output.resumes and (self.path / PROGRESS).exists()
+        for entry in self._entries() if resumes else ():
+            if not all(map(self.output.has_written, self._files(entry["name"]))):
                 break
             done.append(entry)
         write_whole(self.path / PROGRESS, "".join(f"{json.dumps(entry)}\n" for entry in done))
@@ -136,10 +150,14 @@ class OutputFolder:
     def _write_frame(self, result: Deblurred) -> dict[str, Any]:
         images = dict(zip(self._across(result.name), result.frames, strict=False))
         for file, image in (images | {f"{result.name}.png": result.sharp}).items():
-            write_image(self.path / file, self.white.stored(image))
+            self._write_image(file, image)
         if self.disparity and result.disparity is not None:
-            write_disparity(self.path / "disparity" / f"{result.name}.png", result.disparity)
+            coded = disparity_image(result.disparity)
+            self.output.write(f"disparity/{result.name}.png", as_png(coded))
         return {key: getattr(result, key) for key in (*REPORTED, "misfit", "state")}
+
+    def _write_image(self, file: str, image: Image) -> None:
+        self.output.write(file, as_png(self.white.stored(image)))
 
     def _written(self) -> Iterator[Deblurred]:
         """The results again, from their files."""
@@ -155,12 +173,12 @@ class OutputFolder:
         instants = slow.instants(self._written())
         for instant in tqdm(instants, "Slow motion", len(rows), unit="frame", delay=1):
             k, place = instant.number, "between" if instant.between else "inside"
-            if not (path := self.path / self.instants[k]).exists():
-                write_image(path, self.white.stored(instant.paint()))
+            if not self.output.has_written(self.instants[k]):
+                self._write_image(self.instants[k], instant.paint())
             time = np.format_float_positional(slow.times[k], trim="-")
-            rows[k] = f"{path.name},{time},{place},{instant.note}\n"
+            rows[k] = f"{Path(self.instants[k]).name},{time},{place},{instant.note}\n"
             shown[k] = instant.nearest.index, self.instants[k]
-        write_whole(self.path / "slow" / TIMES, "file,time,exposure,note\n" + "".join(rows))
+        self.output.write(f"slow/{TIMES}", "file,time,exposure,note\n" + "".join(rows))
         return shown
 
     def _film(self, fps: float, instants: list[tuple[int, str]] | None) -> None:
@@ -169,11 +187,12 @@ class OutputFolder:
         shown = instants or [(k, f) for k, name in enumerate(names) for f in self._across(name)]
         bar = tqdm(shown, "Filming", unit="frame", delay=1)
         pairs = ((blurry(index), self._read(file)) for index, file in bar)
-        write_film(self.path / VIDEO, fps, self.recording.size, pairs)
+        with filmed(self.path / VIDEO, fps, self.recording.size, pairs) as video:
+            self.output.adopt(VIDEO, video)
 
     def _read(self, file: str) -> Image:
         return to_float(self.white.read(read_image(self.path / file)))
 
     def _report(self, report: dict[str, Any], complete: bool) -> None:
         state = {"complete": complete, "output_white": self.white.level}
-        write_json(self.path / REPORT, FORMAT_VERSION, state | report)
+        self.output.write(REPORT, versioned_json(FORMAT_VERSION, state | report))

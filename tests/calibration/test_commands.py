@@ -69,7 +69,7 @@ def test_what_the_user_gives_is_kept_or_refused(rigs, cli, refused):
     assert "leave out --swap-xy" in refused(*command, "--swap-xy")
     Path("scene/homography.txt").write_text("1 0 0\n0 1 0\n0 0 1")
     assert "leave out --homography" in refused(*command)
-    assert "do not fit" in cli(*command, "--allow-misfit")
+    assert "do not fit" in cli(*command, "--allow-misfit", "--overwrite")
 
 
 def test_one_calibration_serves_a_rigs_other_recordings_and_every_command(rigs, cli, refused):

@@ -181,7 +181,7 @@ def test_grey_files_of_odd_size(cli, tmp_path):
     cli("deblur", folder, "-o", "out")
     assert load_image(Path("out/000000.png")).shape == (33, 47)
     save_image(folder / "frames/000000.png", clip.blurry[0].repeat(3, 2))
-    cli("deblur", folder, "-o", "out")
+    cli("deblur", folder, "-o", "out", "--overwrite")
     assert (np.ptp(load_image(Path("out/000000.png")), axis=2) == 0).all()
 
 
@@ -214,7 +214,7 @@ def test_results_of_two_runs_are_never_mixed(plain, cli, refused):
     command = ["deblur", plain, "-o", "out", "--method", "edi"]
     cli(*command, "--sequence", "--video")
     assert "before-after.mp4, sequence/0/000000.png" in refused(*command)
-    cli(*command, "--sequence", "--video", "--threshold", 0.3)
+    cli(*command, "--sequence", "--video", "--threshold", 0.3, "--overwrite")
     assert json.loads(Path("out/deblur.json").read_text())["options"]["threshold"] == 0.3
     assert "Only EDI" in refused("deblur", plain, "-o", "other", "--threshold", 0.3)
 
@@ -226,7 +226,7 @@ def test_flipped_polarity_is_refused_with_advice_that_fits_the_options(cli, refu
     save_events(tmp_path / "scene", clip.events, p=-clip.events.p)
     assert "give --flip-polarity" in refused(*command, "--no-calibrate")
     assert "do not fit" in cli(*command, "--no-calibrate", "--allow-misfit")
-    cli(*command, "--flip-polarity", "--threshold", 0.25)
+    cli(*command, "--flip-polarity", "--threshold", 0.25, "--overwrite")
     assert (
         load_image(Path("out/000000.png")) == deblurred(clip, method="edi", threshold=0.25)
     ).all()

@@ -78,15 +78,15 @@ def test_an_interrupted_run_goes_on_to_the_same_files(cli, monkeypatch):
     write(make_scene())
     command = ["deblur", "rec", "--slow", 2, *QUICK, "-o"]
     cli(*command, "whole")
-    written, real = [], output.write_image
+    written, real = [], output.as_png
 
-    def failing(path, image):
-        written.append(path)
+    def failing(image):
+        written.append(image)
         if len(written) == 6:
             raise RuntimeError("killed")
-        real(path, image)
+        return real(image)
 
-    monkeypatch.setattr(output, "write_image", failing)
+    monkeypatch.setattr(output, "as_png", failing)
     with pytest.raises(RuntimeError, match="killed"):
         cli(*command, "out")
     cli(*command, "out")

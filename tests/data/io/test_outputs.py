@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evdeblur.data.errors import UserError
-from evdeblur.data.io.outputs import Output, stamp, written_by_release
+from evdeblur.data.io.outputs import Output, stamp
 
 OUT = Path("out")
 
@@ -14,12 +14,12 @@ OUT = Path("out")
 def run(names=("a", "b/c"), job="one", settings=0, stop_at=None, **more):
     """Returns the names that it had to write."""
     written = []
-    with Output(OUT, "job", names, {"source": job}, settings=settings, **more).resuming():
-        for name in (name for name in names if not (OUT / name).exists()):
+    output = Output(OUT, "job", names, {"source": job}, settings=settings, **more)
+    with output.resuming():
+        for name in (name for name in names if not output.has_written(name)):
             if name == stop_at:
                 raise KeyboardInterrupt
-            (OUT / name).parent.mkdir(exist_ok=True)
-            (OUT / name).write_text(f"{job} {settings}")
+            output.write(name, f"{job} {settings}")
             written.append(name)
     return written
 
@@ -54,29 +54,60 @@ def test_only_the_very_same_run_goes_on(settings, left):
 
 def test_a_record_cannot_have_files_outside_its_folder_removed():
     run()
-    Path("thesis").write_text("mine")
+    Path("thesis").write_text("one 0")  # as in out/a
     record = json.loads((OUT / ".job.evdeblur").read_text())
-    record["files"] |= dict.fromkeys(["../thesis", str(Path("thesis").absolute()), "."])
+    outside = ["../thesis", str(Path("thesis").absolute()), "."]
+    record["files"] |= dict.fromkeys(outside, record["files"]["a"])
     (OUT / ".job.evdeblur").write_text(json.dumps(record))
     run(overwrite=True)
-    assert Path("thesis").read_text() == "mine"
+    assert Path("thesis").read_text() == "one 0"
 
 
-def test_results_without_a_record_are_known_by_their_report():
-    for folder in ("out", "one", "two"):
-        Path(folder).mkdir()
-    report = {"format_version": 1, "complete": True, "output_white": 255, "recording": "one"}
-    (OUT / "deblur.json").write_text(json.dumps(report))
-    (OUT / "0.png").write_text("old")
-    names = ["0.png", "deblur.json"]
-    with pytest.raises(UserError, match=r"0\.png"):
-        run(names, ours=written_by_release(OUT, Path("two")))
-    assert run(names, ours=written_by_release(OUT, Path("one").absolute())) == names
+@pytest.mark.parametrize("name", ["a", "b/c"])
+def test_what_the_user_wrote_after_an_interruption_is_theirs(name):
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_at="b/c")
+    (OUT / name).parent.mkdir(exist_ok=True)
+    (OUT / name).write_text("mine")
+    with pytest.raises(UserError, match=f"holds {name}, which"):
+        run()
+    assert (OUT / name).read_text() == "mine"
+
+
+def test_what_the_user_writes_during_a_run_is_theirs():
+    output = Output(OUT, "job", ["a", "b"], {})
+    with output.resuming():
+        output.write("a", "ours")
+        for name in "ab":
+            (OUT / name).write_text("mine")
+        with pytest.raises(UserError, match="holds b, which"):
+            output.write("b", "ours")
+    with pytest.raises(UserError, match="holds a, b, which"):
+        Output(OUT, "job", ["a", "b"], {})
+
+
+def test_a_journal_that_was_cut_off_still_serves():
+    with pytest.raises(KeyboardInterrupt):
+        run("abc", stop_at="b")
+    with (OUT / ".job.evdeblur.journal").open("a") as journal:
+        journal.write('\n["b", "12')
+    with pytest.raises(KeyboardInterrupt):
+        run("abc", stop_at="c")
+    assert run("abc") == ["c"]
+
+
+def test_an_unfinished_record_of_version_1_gives_no_right_to_a_file():
+    OUT.mkdir()
+    (OUT / "a").write_text("mine")
+    record = {"format_version": 1, "job": {"source": "one"}, "settings": "", "files": {"a": None}}
+    (OUT / ".job.evdeblur").write_text(json.dumps(record))
+    with pytest.raises(UserError, match="holds a, which"):
+        run()
 
 
 def test_a_stamp_follows_the_files():
     run()
     before = stamp(OUT, None)
     assert stamp(OUT) == before
-    (OUT / "b/c").write_text("longer than it was")
+    (OUT / "b/c").write_text("one 1")
     assert stamp(OUT) != before
