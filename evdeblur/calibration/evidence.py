@@ -157,24 +157,10 @@ class Comparison:
     pool: int
 
     def blocks(self, pictures: Sequence[Array]) -> Array:
-        """(all blocks, pixels of a block), smoothed, each without its mean."""
-        rows, columns = (max(round(side / self.pool / BLOCK), 1) for side in self.mask.shape)
-        side = BLOCK * 2 // 3  # smoothing leaves fewer pixels to tell apart
-        pooled = [max(length // self.pool, 1) for length in self.mask.shape[::-1]]
-        parts = []
-        for picture in pictures:
-            small = picture * self.mask
-            if self.pool > 1:
-                small = cv2.resize(small, pooled, interpolation=cv2.INTER_AREA)
-            small = cv2.resize(cv2.GaussianBlur(small, (5, 5), 1), (columns * side, rows * side))
-            parts.append(small.reshape(rows, side, columns, side).swapaxes(1, 2))
-        joined = np.concatenate(parts).reshape(-1, side**2)
-        return joined - joined.mean(1, keepdims=True)
+        return in_blocks([picture * self.mask for picture in pictures], self.pool)
 
     def of_events(self, fit: Fit) -> Array:
-        """Each block has a length of 1, or less where it is faint."""
-        y = self.blocks(self.evidence.of_events(fit))
-        return y / np.sqrt(dot(y, y) + y.shape[1] * (FLOOR / self.pool) ** 2)
+        return normalised(self.blocks(self.evidence.of_events(fit)), self.pool)
 
     def of_frames(self, fit: Fit) -> list[Array]:
         """Two orthonormal vectors for each block. Between frames, the second is zero."""
@@ -186,26 +172,60 @@ class Comparison:
             by_sample = second.reshape(len(seen), -1, first.shape[1])
             blocks = self.blocks([seen[k][1] for k in within])
             by_sample[within] = blocks.reshape(len(within), -1, first.shape[1])
-        ridge = 1e-4 * (dot(first, first) + dot(second, second)) + 1e-12
-        first /= np.sqrt(dot(first, first) + ridge)
-        second -= first * dot(first, second)
-        return [first, second / np.sqrt(dot(second, second) + ridge)]
+        return orthonormal(first, second)
 
     def score(self, fit: Fit) -> float:
         return information(explained(self.of_events(fit), self.of_frames(fit)))
 
 
+def in_blocks(pictures: Sequence[Array], pool: int) -> Array:
+    """(all blocks, pixels of a block), smoothed, each without its mean."""
+    shape = pictures[0].shape
+    rows, columns = (max(round(side / pool / BLOCK), 1) for side in shape)
+    side = BLOCK * 2 // 3  # smoothing leaves fewer pixels to tell apart
+    pooled = [max(length // pool, 1) for length in shape[::-1]]
+    parts = []
+    for small in pictures:
+        if pool > 1:
+            small = cv2.resize(small, pooled, interpolation=cv2.INTER_AREA)
+        small = cv2.resize(cv2.GaussianBlur(small, (5, 5), 1), (columns * side, rows * side))
+        parts.append(small.reshape(rows, side, columns, side).swapaxes(1, 2))
+    joined = np.concatenate(parts).reshape(-1, side**2)
+    return joined - joined.mean(1, keepdims=True)
+
+
+def normalised(events: Array, pool: int) -> Array:
+    """Each block has a length of 1, or less where it is faint."""
+    return events / np.sqrt(dot(events, events) + events.shape[1] * (FLOOR / pool) ** 2)
+
+
+def orthonormal(first: Array, second: Array) -> list[Array]:
+    """Two vectors for each block that span what these two do."""
+    ridge = 1e-4 * (dot(first, first) + dot(second, second)) + 1e-12
+    first = first / np.sqrt(dot(first, first) + ridge)
+    second = second - first * dot(first, second)
+    return [first, second / np.sqrt(dot(second, second) + ridge)]
+
+
 def agreement(evidence: Evidence, fit: Fit) -> float:
-    """0 for a fit that is no better than a view that is surely wrong, and 1 for an exact one.
+    """0 for a fit that is no better than a view that is surely wrong, and 1 for an exact one."""
+    comparison, (height, width) = evidence.comparison(fit), evidence.recording.size
+    turned = np.array([[-0.9, 0.1, 0.9 * width], [-0.1, -0.9, height], [0, 0, 1]])
+    wrong = replace(fit, matrix=turned @ fit.matrix)
+    events = comparison.blocks(evidence.of_events(fit))
+    return beyond_chance(events, comparison.of_frames(fit), comparison.of_frames(wrong))
+
+
+def beyond_chance(
+    events: Array, frames: Sequence[Array], unrelated: Sequence[Array], pool: int = 1
+) -> float:
+    """Of what `unrelated` frames leave unexplained in the events, the share that `frames` explain.
 
     Blocks count by the strength of their events, so noise where nothing moves counts little.
     """
-    comparison, (height, width) = evidence.comparison(fit), evidence.recording.size
-    turned = np.array([[-0.9, 0.1, 0.9 * width], [-0.1, -0.9, height], [0, 0, 1]])
-    raw, y = comparison.blocks(evidence.of_events(fit)), comparison.of_events(fit)
-    views = fit, replace(fit, matrix=turned @ fit.matrix)
-    shares = dot(y, y), *(explained(y, comparison.of_frames(view)) for view in views)
-    whole, ours, by_chance = (float((dot(raw, raw) * r2).sum()) for r2 in shares)
+    y = normalised(events, pool)
+    shares = dot(y, y), explained(y, frames), explained(y, unrelated)
+    whole, ours, by_chance = (float((dot(events, events) * r2).sum()) for r2 in shares)
     return max((ours - by_chance) / (whole - by_chance + 1e-9), 0)
 
 

@@ -17,9 +17,9 @@ CANDIDATES = 16  # places at which frames are read, however long the recording
 class Frames:
     def __init__(self, recording: Recording) -> None:
         self.recording, self.count = recording, len(recording)
-        self.log = log = cache(lambda k: _smooth_log(recording.frame(k)))
+        self.log = log = cache(lambda k: smooth_log(recording.frame(k)))
         self.change = cache(lambda k: log(k + 1) - log(k))
-        self.gradients = cache(lambda k: [_gradient(log(k), axis) for axis in (1, 0)])
+        self.gradients = cache(lambda k: gradients(log(k)))
 
     def motion(self, index: int, tile: Window | None = None) -> float:
         """How much a frame differs from the next, beyond noise and a change of gain: the standard
@@ -50,9 +50,10 @@ class Frames:
         return [max(part.tolist(), key=self.motion) for part in np.array_split(places, count)]
 
 
-def _smooth_log(frame: Array) -> Array:
+def smooth_log(frame: Array) -> Array:
     return cv2.GaussianBlur(np.log(to_grey(frame).clip(0) + np.float32(DARK)), (5, 5), 0.7)
 
 
-def _gradient(image: Array, axis: int) -> Array:
-    return cv2.Sobel(image, -1, axis, 1 - axis, ksize=1, scale=0.5)
+def gradients(image: Array) -> list[Array]:
+    """Along x, and along y."""
+    return [cv2.Sobel(image, -1, axis, 1 - axis, ksize=1, scale=0.5) for axis in (1, 0)]

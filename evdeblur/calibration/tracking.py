@@ -7,7 +7,7 @@ from evdeblur.data.corrections import Calibration, applied_to, correct, onwards
 from evdeblur.data.recording import Recording
 
 from .choosing import GOOD, USEFUL, Chooser
-from .critic import Judge, Verdict
+from .critic import Expectation, Judge
 from .estimator import SURE, Search
 from .jury import Jury
 from .proposals import can_improve
@@ -42,13 +42,13 @@ class Tracker:
         self.keep = applied_to(given).given | {"stereo"}
         self.searches, self.probes, self.usual = Schedule(), Schedule(), 0.0
 
-    def review(self, index: int, verdict: Verdict) -> bool:
+    def review(self, index: int, expected: Expectation) -> bool:
         """Whether `current` has changed, so that this frame should be deblurred again."""
-        if verdict.blur < BLURRED and self.usual < GOOD:  # without events, blur is hard to see
+        if expected.blur < BLURRED and self.usual < GOOD:  # without events, blur is hard to see
             return False
-        bad = verdict.gain < max(USEFUL, self.usual - DROP)
-        sudden = verdict.gain < 0 and self.usual >= GOOD  # that does not wait for its turn
-        self.usual += (verdict.gain - self.usual) / 4
+        bad = expected.gain < max(USEFUL, self.usual - DROP)
+        sudden = expected.gain < 0 and self.usual >= GOOD  # that does not wait for its turn
+        self.usual += (expected.gain - self.usual) / 4
         urgent = sudden or (bad and index >= self.searches.due)
         schedule = self.searches if urgent else self.probes
         if index < schedule.due and not sudden:

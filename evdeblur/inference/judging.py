@@ -1,18 +1,29 @@
-"""The critic's verdict on each prediction of a method, and the result that follows from it."""
+"""Which of a method's frames are kept blurry.
 
+The critic knows only the bundled weights, so it overrules only those. Any other method's result
+stands unless the frame's events do not fit it.
+"""
+
+import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from evdeblur.calibration.critic import VOXELS, Judge, Verdict
+from evdeblur.calibration.choosing import USEFUL
+from evdeblur.calibration.critic import VOXELS, Expectation, Judge, margin
+from evdeblur.calibration.misfit import is_misfit
 from evdeblur.calibration.tracking import BLURRED
 from evdeblur.data.errors import some
 from evdeblur.data.io.images import Array, Image, to_float
 from evdeblur.data.recording import Recording
-from evdeblur.models.checkpoints import default_weights, read_checkpoint
+from evdeblur.data.sampling.inputs import image_tensor
+from evdeblur.models.checkpoints import bundled_model, default_weights, read_checkpoint
+from evdeblur.models.critic import FLOOR
+from evdeblur.runtime.snapshots import has_hooks
 
 from .method import Method, Prediction
 from .network import Network
@@ -27,7 +38,7 @@ class Deblurred:
     blurry: Image
     frames: list[Image]  # across the exposure
     disparity: Array | None
-    expected_gain: float | None  # dB, by the critic; None for stored grids
+    expected_gain: float | None  # dB, by the critic; None but for the bundled weights on raw events
     kept_blurry: bool  # deblurring would have harmed it, so `frames` are the blurry one
     misfit: bool  # that is not because it was sharp already
     state: dict[str, Any] | None = None  # the tracker's, from which a job can go on after it
@@ -68,28 +79,74 @@ class Judging:
 
     @cached_property
     def bundled(self) -> bool:
-        """Whether the method has weights that the critic knows, by whatever name they came."""
-        if not isinstance(method := self.method, Network):
-            return False
-        ours = read_checkpoint(default_weights(method.traits.stereo)).tensors
-        theirs = method.model.state_dict()
-        return ours.keys() == theirs.keys() and all(ours[k].equal(theirs[k].cpu()) for k in ours)
+        """Whether the method is one that the critic knows, by whatever name it came."""
+        return isinstance(self.method, Network) and _is_bundled(self.method)
 
-    def verdict(self, recording: Recording, prediction: Prediction) -> Verdict | None:
-        """None for stored grids, which the critic does not know."""
+    def verdict(self, recording: Recording, prediction: Prediction) -> Expectation | None:
+        """What the critic expects of the bundled weights on this frame, whatever the method is.
+
+        None for stored grids, which it does not know.
+        """
         if recording.events is None:
             return None
-        frame, grid, given = prediction.blurry, prediction.grid, None
-        if self.bundled and frame is not None and grid is not None and len(grid) == VOXELS.channels:
+        if not self.bundled:
+            recording = replace(recording, stereo=recording.stereo or self.method.traits.stereo)
+            return self.judge.expectation(self.judge.parts(recording, prediction.index))
+        given = None
+        frame, grid = prediction.blurry, prediction.grid
+        if frame is not None and grid is not None and len(grid) == VOXELS.channels:
             given = frame, grid
-        seen = prediction.index, prediction.middle, prediction.disparity
-        return self.judge.verdict(recording, *seen, self.bundled, given)
+        parts = self.judge.parts(recording, prediction.index, prediction.disparity, given)
+        return self.judge.expectation(parts)
 
-    def result(self, recording: Recording, made: Prediction, verdict: Verdict | None) -> Deblurred:
-        blurry, kept = recording.frame(made.index), bool(verdict and verdict.harms and self.guards)
+    def result(
+        self, recording: Recording, made: Prediction, expected: Expectation | None
+    ) -> Deblurred:
+        blurry = recording.frame(made.index)
+        kept = misfit = False
+        gain = None
+        if expected is not None and self.guards:
+            kept = self._harms(recording, made, expected) and _changes(blurry, made.middle)
+            misfit = kept and expected.blur >= BLURRED
+        if expected is not None and self.bundled:
+            gain = round(expected.gain, 2)
         images = made.frames.permute(0, 2, 3, 1).numpy()
         frames = [to_float(blurry) if kept else like(blurry, image) for image in images]
         disparity = None if made.disparity is None else made.disparity.numpy()
-        gain = round(verdict.gain, 2) if verdict else None
-        misfit = bool(kept and verdict and verdict.blur >= BLURRED)
         return Deblurred(made.index, recording, blurry, frames, disparity, gain, kept, misfit)
+
+    def _harms(self, recording: Recording, made: Prediction, expected: Expectation) -> bool:
+        if self.bundled:
+            # The stereo model on a misfit tends to be overrated by about a decibel.
+            least = 0.45 if made.disparity is None else 1.4
+            return expected.gain < least - margin(math.prod(recording.size))
+        if expected.gain >= USEFUL:
+            return False
+        if made.disparity is not None:
+            # Its own disparity may be better than that of the bundled weights, or worse.
+            if not is_misfit(self.judge, self.judge.parts(recording, made.index, made.disparity)):
+                return False
+            recording = replace(recording, stereo=True)
+        return is_misfit(self.judge, self.judge.parts(recording, made.index))
+
+
+def _changes(blurry: Image, result: Tensor) -> bool:
+    """By more than rounding and noise do."""
+    return bool((result.clamp(0, 1) - image_tensor(blurry)).square().mean() > 2 * FLOOR)
+
+
+def _is_bundled(network: Network) -> bool:
+    """The same tensors make another method in a subclass, under a hook or with other settings."""
+    name = default_weights(network.traits.stereo)
+    checkpoint = read_checkpoint(name)
+    ours, theirs = checkpoint.tensors, network.model.state_dict()
+    if ours.keys() != theirs.keys() or not all(ours[k].equal(theirs[k].cpu()) for k in ours):
+        return False
+    if network.encoding.part != checkpoint.encoding().part:
+        return False
+    model, reference = network.model, bundled_model(name, network.device)
+    if list(map(type, model.modules())) != list(map(type, reference.modules())):
+        return False
+    if has_hooks(model) or any("forward" in vars(module) for module in model.modules()):
+        return False
+    return bool(model.config == reference.config)

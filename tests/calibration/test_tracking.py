@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from helpers import load_image, make_rig, write_plain
 from rigs import EXPOSURE, deblurred, scores
 
@@ -65,31 +64,14 @@ def test_frames_with_another_scenes_events_are_kept_blurry(method, rig, cli):
     frames = json.loads(Path("out/deblur.json").read_text())["frames"]
     kept = [frame["kept_blurry"] for frame in frames]
     assert kept[:5] == [False] * 4 + [True] and f"{sum(kept)} frame(s) kept blurry" in said
-    assert frames[1]["expected_gain"] > 1 > frames[5]["expected_gain"]
+    if "edi" in method:  # the critic does not know what that gains
+        assert {frame["expected_gain"] for frame in frames} == {None}
+    else:
+        assert frames[1]["expected_gain"] > 1 > frames[5]["expected_gain"]
     written = [load_image(Path(f"out/{k:06d}.png")) for k in range(6)]
     assert (written[4] == clip.blurry[4]).all()
     clip = clip._replace(sharp=clip.sharp[:6])
     assert (scores(written, clip) >= scores(clip.blurry, clip)).all()
-
-
-def test_weights_that_do_harm_are_found_out_and_better_ones_are_not(rig):
-    clip = rig._replace(blurry=rig.blurry[:2], sharp=rig.sharp[:2], exposures=rig.exposures[:2])
-
-    class Scaled(torch.nn.Module):
-        """It goes this share of the way from each blurry frame to the truth."""
-
-        def __init__(self, share):
-            super().__init__()
-            self.share, self.truths = share, [sharp[3] for sharp in clip.sharp]
-
-        def forward(self, frames, events):
-            truth = torch.tensor(self.truths.pop(0) / 255).float().permute(2, 0, 1)
-            return {"frames": frames + self.share * (truth - frames)}
-
-    for share, harms in [(-0.5, True), (0.5, False), (1, False), (3, True)]:
-        found, said = deblurred(clip, Scaled(share), config="cmta/small")
-        assert ("kept blurry" in said) == harms
-        assert (found >= scores(clip.blurry, clip)).all()
 
 
 def test_a_run_that_is_stopped_at_random_goes_on_to_the_same_bytes(rig, cli, monkeypatch):
