@@ -1,32 +1,34 @@
 """Exposures in files from which a crop is quick to read. A sample is the same without them.
 
-Each exposure has one memory-mapped safetensors file, which is whole or absent. It holds the frame,
-the truth and the encoded events, by tile. Where a crop's encoding is not a part of the whole
+Each exposure has one file, which is whole or absent, and is checked as it is read. It holds the
+frame, the truth and the encoded events, by tile. Where a crop's encoding is not a part of the whole
 frame's, as under a homography or random damage, it holds the events themselves.
 """
 
-import os
-import uuid
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-
-import numpy as np
-import safetensors.numpy
+from typing import Any
 
 from ..degrading import Degrade
 from ..events.arrays import Events, EventSource, Time
 from ..events.encodings import Encoding
 from ..events.views import Flips, Window
+from ..io.array_store import DamagedError, open_store, write_store
 from ..io.images import Array
+from ..io.job_folders import JobFolder
 from ..io.lazy import Lazy
 from ..recording import Recording
 from . import tiles
 from .inputs import Inputs
+from .keys import content_key
 
-Entry = dict[str, Array]
+Entry = Mapping[str, tiles.Rows]
+Place = tuple[int, int]
+"""A recording's number, and that of one of its frames."""
 
 
 @dataclass(frozen=True)
@@ -38,73 +40,93 @@ class Cache:
     outputs: int  # sharp frames for each exposure; 0 for none
     disparity: bool
     reverse: bool  # whether samples may run backwards in time
-    durable: bool = True  # whether its files must outlast a crash of the machine
+    keys: Sequence[Sequence[str]] | None = None  # of each exposure, where jobs share the folder
+    temporary: JobFolder | None = None  # keeps `folder` for as long as this cache is in use
 
     def path(self, which: int, index: int) -> Path:
-        return self.folder / f"{which}-{index}.safetensors"
+        name = f"{which}-{index}" if self.keys is None else self.keys[which][index]
+        return self.folder / f"{name}.exposure"
 
-    def inputs(self, which: int, faults: np.random.Generator) -> Inputs:
-        """Of recording number `which`, for one sample."""
-        recording, read = self.recordings[which], lru_cache(None)(partial(self.read, which))
+    def key(self, which: int, index: int) -> str:
+        """Of what the recording holds now."""
+        return content_key(self.recordings[which], index, self.outputs, self.disparity)
 
-        def each(take: Callable[[Entry], object]) -> Lazy:  # type: ignore[type-arg]
-            return Lazy(lambda index: take(read(index)), range(len(recording)))
+    @contextmanager
+    def inputs(self, which: int, degraded: Callable[[Recording], Recording]) -> Iterator[Inputs]:
+        """Of recording number `which`, for one sample. Reading them may raise `DamagedError`."""
+        recording = self.recordings[which]
+        with ExitStack() as files:
+            read = cache(partial(self._open, files, which))
 
-        cached = replace(
-            recording,
-            frames=each(lambda entry: entry["frame"]),
-            sharp=each(lambda entry: [entry[f"sharp{k}"] for k in range(self.outputs)]),
-            sharp_count=self.outputs,
-            disparity=each(lambda entry: entry.get("disparity")),
-            white=None,
-            sharp_white=None,
-        )
-        if self._holds_grids(recording):
-            return Inputs(cached, self.encoding, ready=partial(_window_of, read))
-        if recording.events is not None:
-            cached = replace(cached, events=_Exposures(recording.events, recording.exposures, read))
-        return Inputs(self.degrade.for_sample(cached, faults), self.encoding)
+            def image(name: str, index: int) -> tiles.Strips | None:
+                strips = read(index).get(name)
+                return None if strips is None else tiles.Strips(strips, recording.size)
 
-    def read(self, which: int, index: int) -> Entry:
+            def truth(index: int) -> list[tiles.Strips | None]:
+                return [image(f"sharp{k}", index) for k in range(self.outputs)]
+
+            def each(take: Callable[[int], Any]) -> Lazy[Any]:
+                return Lazy(take, range(len(recording)))
+
+            cached = replace(
+                recording,
+                frames=each(partial(image, "frame")),
+                sharp=each(truth),
+                sharp_count=self.outputs,
+                disparity=each(partial(image, "disparity")),
+                white=None,
+                sharp_white=None,
+            )
+            if self.holds_grids(recording):
+                yield Inputs(cached, self.encoding, ready=partial(_window_of, read))
+                return
+            if recording.events is not None:
+                events = _Exposures(recording.events, recording.exposures, read)
+                cached = replace(cached, events=events)
+            yield Inputs(degraded(cached), self.encoding)
+
+    def _open(self, files: ExitStack, which: int, index: int) -> Entry:
         """A file that is not there is made now, and kept if there is a place for it."""
-        try:
-            with safetensors.safe_open(self.path(which, index), "pt") as file:  # maps, not copies
-                return {name: file.get_tensor(name).numpy() for name in file.keys()}  # noqa: SIM118
-        except (OSError, RuntimeError, safetensors.SafetensorError):
-            entry = self.make(which, index)
+        with suppress(OSError):
+            return files.enter_context(open_store(self.path(which, index)))
+        entry = self.make(which, index)
         with suppress(OSError):
             self.write(which, index, entry)
         return entry
 
-    def make(self, which: int, index: int) -> Entry:
+    def mend(self, which: int, damage: DamagedError) -> None:
+        """A file of that recording. In a read-only folder it stays, but is never served."""
+        warnings.warn(f"{damage}, so it is made again from the dataset.", stacklevel=2)
+        paths = [self.path(which, index) for index in range(len(self.recordings[which]))]
+        index = paths.index(damage.path)
+        with suppress(OSError):
+            damage.path.unlink()
+            self.write(which, index, self.make(which, index))
+
+    def make(self, which: int, index: int) -> dict[str, Array]:
         recording = self.recordings[which]
-        truth = recording.truth(index, self.outputs) if self.outputs else []
-        entry = {"frame": recording.frame(index)} | {f"sharp{k}": x for k, x in enumerate(truth)}
+        images = {"frame": recording.frame(index)}
+        if self.outputs:
+            truth = recording.truth(index, self.outputs)
+            images |= {f"sharp{k}": image for k, image in enumerate(truth)}
         if self.disparity and (known := recording.true_disparity(index)) is not None:
-            entry["disparity"] = known
-        if self._holds_grids(recording):
+            images["disparity"] = known
+        entry = {name: tiles.in_strips(image) for name, image in images.items()}
+        if self.holds_grids(recording):
             inputs = Inputs(recording, self.encoding)
             for reverse in range(1 + self.reverse):
                 packed = tiles.pack(inputs.to_cut_from(index, bool(reverse)))
                 entry |= {f"{name}{reverse}": array for name, array in packed.items()}
         elif recording.events is not None:
             entry |= vars(recording.events.between(*recording.exposures[index]))
-        return {name: np.ascontiguousarray(array) for name, array in entry.items()}
+        return entry
 
-    def write(self, which: int, index: int, entry: Entry) -> None:
-        """Several processes may write one file at once, so each has a hidden file of its own."""
-        hidden = self.folder / f".{uuid.uuid4().hex}.partial"
-        try:
-            with hidden.open("wb") as file:
-                file.write(safetensors.numpy.save(entry))
-                if self.durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            hidden.replace(self.path(which, index))
-        finally:
-            hidden.unlink(missing_ok=True)
+    def write(self, which: int, index: int, entry: Mapping[str, Array]) -> None:
+        """Data that has changed since its key was taken is not stored under that key."""
+        if self.keys is None or self.keys[which][index] == self.key(which, index):
+            write_store(self.path(which, index), entry)
 
-    def _holds_grids(self, recording: Recording) -> bool:
+    def holds_grids(self, recording: Recording) -> bool:
         resampled = recording.homography is not None or recording.flicker
         return self.encoding.pixelwise and not (resampled or self.degrade.amounts())
 
@@ -130,7 +152,7 @@ class _Exposures:
     def between(self, start: Time, end: Time) -> Events:
         if (index := self._indices.get((start, end))) is None:
             return self.source.between(start, end)
-        return Events(*(self.read(index)[name] for name in "txyp"))
+        return Events(*(self.read(index)[name][:] for name in "txyp"))
 
     def span(self) -> tuple[Time, Time] | None:
         return self.source.span()

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..degrading import Degrade
 from ..events.encodings import Encoding
 from ..events.views import Flips, Window
+from ..io.array_store import DamagedError
 from ..parts import OwnCode
 from ..recording import Recording
 from ..settings import Settings
@@ -82,9 +83,15 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
     def places(self) -> list[tuple[int, int]]:
         return [self.locate(number) for number in range(len(self))]
 
-    def cache_in(self, folder: Path, durable: bool = True) -> Cache:
+    def cache_in(self, folder: Path) -> Cache:
         content = self.outputs, self.disparity, self.augmentation.reverse
-        return Cache(folder, self.recordings, self.encoding, self.degrade, *content, durable)
+        return Cache(folder, self.recordings, self.encoding, self.degrade, *content)
+
+    def drop_cache(self) -> None:
+        """A temporary one is removed, once the job's other ranks have dropped it too."""
+        cache, self.cache = self.cache, None
+        if cache is not None and cache.temporary is not None:
+            cache.temporary.close()
 
     def __getitem__(self, key: ClipKey) -> dict[str, Tensor]:
         rng = np.random.default_rng([key.seed, key.epoch, key.number])
@@ -94,12 +101,24 @@ class Clips(torch.utils.data.Dataset[dict[str, Tensor]]):
         top, left = (int(rng.integers(recording.size[a] - crop[a] + 1)) for a in (0, 1))
         window = Window(top, left, *crop)
         flips = Flips(**{name: on and rng.random() < 0.5 for name, on in self.augmentation})
-        faults = np.random.default_rng([key.seed, key.epoch, key.number, self.degrade.seed, 1])
-        if self.cache is None or not self.cache.folder.exists():
-            inputs = Inputs(self.degrade.for_sample(recording, faults), self.encoding)
-        else:
-            inputs = self.cache.inputs(which, faults)
-        clip = inputs.clip(clip_indices(middle, key.length, len(recording)), window, flips)
+
+        def degraded(source: Recording) -> Recording:
+            faults = np.random.default_rng([key.seed, key.epoch, key.number, self.degrade.seed, 1])
+            return self.degrade.for_sample(source, faults)
+
+        if self.cache is not None and self.cache.folder.exists():
+            try:
+                with self.cache.inputs(which, degraded) as inputs:
+                    return self._sample(inputs, middle, key.length, window, flips)
+            except DamagedError as damage:
+                self.cache.mend(which, damage)
+        inputs = Inputs(degraded(recording), self.encoding)
+        return self._sample(inputs, middle, key.length, window, flips)
+
+    def _sample(
+        self, inputs: Inputs, middle: int, length: int, window: Window, flips: Flips
+    ) -> dict[str, Tensor]:
+        clip = inputs.clip(clip_indices(middle, length, len(inputs.recording)), window, flips)
         if self.outputs:
             clip["sharp"] = inputs.truth(middle, self.outputs, window, flips)
         if self.disparity:

@@ -90,7 +90,8 @@ class Inputs:
         """(1, h, w) pixels, NaN where unknown."""
         if (known := self.recording.true_disparity(index)) is None:
             return torch.full((1, *flips.size(window.size)), torch.nan)
-        return torch.from_numpy(_cut(known[None], window, flips))
+        part = flips.image(window.cut(known))
+        return torch.from_numpy(np.array(part[None], np.float32, order="C"))
 
 
 class _Encoder:

@@ -1,112 +1,212 @@
-"""`data.cache`: where a training split's cache lies, what it is keyed on, and filling it."""
+"""`data.cache`: `auto` belongs to its job, and only a folder that the user names lasts."""
 
+import logging
+import math
 import os
+import platform
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
-
-from tqdm import tqdm
 
 from evdeblur.data.datasets.catalog import DataSettings
-from evdeblur.data.datasets.identity import digest, fingerprint
+from evdeblur.data.datasets.identity import digest
 from evdeblur.data.errors import UserError
+from evdeblur.data.io.array_store import PARTIAL
+from evdeblur.data.io.job_folders import (
+    JobFolder,
+    remove_abandoned,
+    temporary_places,
+    why_no_local_disk,
+)
+from evdeblur.data.io.outputs import stamp
 from evdeblur.data.parts import is_own
-from evdeblur.data.sampling.cache import Cache
+from evdeblur.data.sampling.cache import Cache, Place
 from evdeblur.data.sampling.clips import Clips
-from evdeblur.data.sources import source_files
-from evdeblur.runtime.devices import cpu_count, ranks_here
+from evdeblur.data.sampling.keys import KeyFile, code_digest
 
-FORMAT_VERSION = 1  # a part of the key: a cache can always be made again
-MOST_THREADS = 8  # each holds a whole frame's grid
+from .filling import Stopped, bytes_each, fill, in_threads, in_units, require_room, shares
+
+Say = Callable[[str], None]
+
+SHARE = 0.5  # of the free space that `auto` may take; checkpoints and other jobs need room too
+RESERVE = 0.25  # ... and that must still be free as it fills
+ABANDONED = 24 * 3600  # seconds after which no job is still writing a partial file
+
+_LOG = logging.getLogger(__name__)
+_made: Counter[str] = Counter()  # how often this process has made each kind of `auto` cache
 
 
 def use_cache(
     clips: Clips,
     data: DataSettings,
-    say: Callable[[str], None],
-    stopped: Callable[[], object] = bool,
+    say: Say,
+    stopped: Stopped = bool,
+    log: Say = _LOG.info,
+    reads: float = math.inf,
 ) -> None:
-    """Fill the cache and have `clips` read it. Any number of processes may do so at once."""
-    auto = data.cache == "auto"
-    # Simulated scenes have the pool, and only its author knows what a loader's samples depend on.
-    if not data.cache or (auto and (data.name == "simulated" or is_own(data.name))):
+    """Fill the cache and have `clips` read it. Any number of processes may do so at once.
+
+    Args:
+        say: Is told if `auto` has to go on without a cache.
+        log: Is told where the cache is, and how large.
+        reads: How many exposures the job will read.
+    """
+    remove_abandoned()
+    if not data.cache:
         return
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "evdeblur")
-    home = Path(os.path.expanduser(usual if auto else data.cache)).absolute()  # noqa: PTH111
-    purpose, content, size = _survey(clips, data, home)
-    cache = clips.cache_in(home / f"samples-{purpose}-{content}")
-    try:
-        for outdated in set(home.glob(f"samples-{purpose}-*")) - {cache.folder}:
-            shutil.rmtree(outdated, ignore_errors=True)
-        if missing := [place for place in clips.places() if not cache.path(*place).exists()]:
-            cache.folder.mkdir(parents=True, exist_ok=True)
-            needed, free = size * len(missing), shutil.disk_usage(home).free
-            if needed > (free / 2 if auto else free):  # checkpoints need room too
-                raise OSError(0, f"it needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free")
-            _fill(cache, missing, stopped)
-    except OSError as error:
-        shutil.rmtree(cache.folder, ignore_errors=True)
-        problem = f"The sample cache cannot be kept in {home}: {error.strerror}."
-        if not auto:
-            raise UserError(f"{problem} Choose another data.cache, or false.") from error
-        say(f"{problem} Loading goes on without it, more slowly; data.cache=FOLDER names a place.")
+    if data.cache != "auto":
+        home = Path(os.path.expanduser(data.cache)).absolute()  # noqa: PTH111
+        try:
+            clips.cache = _lasting(clips, data, home, stopped, log)
+        except OSError as error:
+            raise UserError(
+                f"The sample cache cannot be kept in {home}: {error.strerror}. Choose another "
+                "data.cache, or false."
+            ) from error
         return
-    clips.cache = cache
+    # Simulated scenes have the pool, and a user's loader may give other data at each reading.
+    if data.name != "simulated" and not is_own(data.name) and reads >= len(clips):
+        _use_temporary(clips, data, say, stopped, log)
 
 
-def _survey(clips: Clips, data: DataSettings, home: Path) -> tuple[str, str, float]:
-    """Digests of what is to be cached and of what that holds now; and the bytes of an exposure."""
-    cache, own = clips.cache_in(home), [data.name] * is_own(data.name)
-    entries = [cache.make(*clips.locate(number)) for number in {0, len(clips) // 2}]
-    purpose = [
-        data.model_dump_json(exclude={"root", "cache", "calibration", "allow_misfit", "degrade"}),
-        (clips.encoding.name, clips.encoding.options, clips.disparity, list(entries[0])),
-        [(r.name, len(r), r.provenance) for r in clips.recordings],
-    ]
-    content = [
-        FORMAT_VERSION,
-        sorted(_file_states(data.folder, home)),
-        own and (fingerprint(clips.recordings, data, "train"), source_files(own)),
-        *(array for entry in entries for array in entry.values()),  # these show a change of code
-    ]
-    size = fmean(sum(array.nbytes for array in entry.values()) for entry in entries)
-    return digest(purpose), digest(content), size
-
-
-def _file_states(root: Path, home: Path) -> Iterator[tuple[str, int, int]]:
-    """Name, size and time of every file, since the fingerprint only samples a large dataset."""
-    paths = [root] * root.is_file()
-    for folder, inner, names in os.walk(root, followlinks=True):
-        inner[:] = [n for n in inner if n[0] != "." and Path(folder, n).absolute() != home]
-        if "state.pt" in names:  # a run that lies among its data
-            inner.clear()
+def _use_temporary(clips: Clips, data: DataSettings, say: Say, stopped: Stopped, log: Say) -> None:
+    name, places, causes = _job_name(clips, data), clips.places(), []
+    size = len(places) * bytes_each(clips.cache_in(Path()), places)
+    for place in temporary_places():
+        if cause := why_no_local_disk(place):
+            causes.append(f"{place}: {cause}")
+            continue
+        try:
+            with ExitStack() as undo:
+                folder = JobFolder(place, name)
+                undo.callback(folder.close)
+                _fill_temporary(clips.cache_in(folder.path), places, size, stopped, log)
+                undo.pop_all()
+        except OSError as error:
+            causes.append(f"{place}: {error.strerror}")
         else:
-            paths += [Path(folder, name) for name in names if name[0] != "."]
-    for path in filter(Path.is_file, paths):
-        yield os.path.relpath(path, root), (state := path.stat()).st_size, state.st_mtime_ns
+            clips.cache = replace(clips.cache_in(folder.path), temporary=folder)
+            return
+    say(
+        f"There is no place for the sample cache on {platform.node()} ({'; '.join(causes)}). "
+        "Loading goes on without it, more slowly; data.cache=FOLDER names a place."
+    )
 
 
-def _fill(cache: Cache, missing: list[tuple[int, int]], stopped: Callable[[], object]) -> None:
-    """A rank makes its own share, and then whatever it does not see of the others'."""
-    rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    for left in cache.folder.glob(".*.partial"):  # by a job that was killed
-        with suppress(FileNotFoundError):
-            if time.time() - left.stat().st_mtime > 600:
-                left.unlink()
+def _fill_temporary(
+    cache: Cache, places: list[Place], size: float, stopped: Stopped, log: Say
+) -> None:
+    there = _size_of(cache.folder)  # by the job's other ranks
+    free = require_room(cache.folder, size - there, SHARE)
+    log(
+        f"The sample cache takes about {in_units(size)} in {cache.folder} on {platform.node()}, "
+        "until this job ends."
+    )
+    try:
+        fill(cache, places, stopped, RESERVE * free)
+    except OSError:
+        shutil.rmtree(cache.folder, ignore_errors=True)  # so that the other ranks give up too
+        raise
 
-    def add(place: tuple[int, int]) -> None:
-        if not stopped() and not cache.path(*place).exists():
-            cache.write(*place, cache.make(*place))
 
-    order = [place for share in range(ranks) for place in missing[(rank + share) % ranks :: ranks]]
-    label, quiet = f"Caching samples in {cache.folder}", bool(rank) or None
-    with (
-        ThreadPoolExecutor(min(max(cpu_count() // ranks_here(), 1), MOST_THREADS)) as threads,
-        closing(threads.map(add, order)) as added,  # type: ignore[type-var]
-    ):
-        for _ in tqdm(added, label, len(order), leave=False, unit="frame", delay=2, disable=quiet):
-            pass
+def _job_name(clips: Clips, data: DataSettings) -> str:
+    """The same on all ranks of a job. No two jobs that run at once meet at one address."""
+    address = os.environ.get("MASTER_ADDR"), os.environ.get("MASTER_PORT")
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or not all(address):
+        return uuid.uuid4().hex[:16]
+    kind = digest([address, _recipe(clips), data.model_dump_json(), data.folder.resolve()])
+    _made[kind] += 1
+    return digest([kind, _made[kind]])
+
+
+def _recipe(clips: Clips) -> list[object]:
+    """All but the data that decides what an exposure's file holds."""
+    encoding = clips.encoding
+    return [
+        code_digest("events", "sampling"),
+        (encoding.name, sorted(encoding.options.items())),
+        (clips.outputs, clips.disparity, clips.augmentation.reverse, bool(clips.degrade.amounts())),
+    ]
+
+
+def _lasting(
+    clips: Clips, data: DataSettings, home: Path, stopped: Stopped, log: Say
+) -> Cache | None:
+    """It adds what is missing, and removes nothing that another job could read."""
+    recipe = _recipe(clips)
+    if data.name == "simulated":  # all follows from the settings, and reading is what takes long
+        photos = data.simulated.photos and stamp(Path(data.simulated.photos).expanduser())
+        settings = data.model_dump_json(exclude={"cache", "allow_misfit", "degrade"})
+        recipe += [code_digest("."), settings, photos, clips.recordings[0].provenance]
+    cache = clips.cache_in(home / f"samples-{digest(recipe)}")
+    cache.folder.mkdir(parents=True, exist_ok=True)
+    if data.name != "simulated":
+        cache = replace(cache, keys=_keys(cache, is_own(data.name), stopped))
+    if stopped():
+        return None
+
+    paths = {cache.path(*place): place for place in clips.places()}
+    missing = [place for path, place in paths.items() if not path.exists()]
+    each = bytes_each(cache, missing) if missing else 0
+    needed = each * sum(not cache.path(*place).exists() for place in missing)  # ranks fill at once
+    require_room(cache.folder, needed)
+    size = needed + sum(map(_file_size, paths))
+    log(f"The sample cache takes about {in_units(size)} in {cache.folder}, and stays.")
+    others = sum(map(_size_of, home.glob("samples-*"))) - sum(map(_file_size, paths))
+    if others > size / 10:
+        log(f"Another {in_units(others)} in {home} is of other data or settings.")
+    _remove_partial_files(cache.folder)
+    fill(cache, list(paths.values()), stopped, reserve=each)
+    return cache
+
+
+def _keys(cache: Cache, own_loader: bool, stopped: Stopped) -> list[list[str]]:
+    """Which files a user's loader reads is unknown, so all its data is read each time."""
+    found: dict[int, list[str]] = {}
+    for share in shares(range(len(cache.recordings))):
+        for which in share:
+            if which in found:
+                continue
+            if own_loader:
+                found[which] = _read_keys(cache, which, stopped)
+                continue
+            file = KeyFile.of(cache.recordings[which], cache.folder)
+            keys = file.read()
+            if keys is None:
+                keys = _read_keys(cache, which, stopped)
+                if not stopped():
+                    file.write(keys)
+            found[which] = keys
+    return [found[which] for which in sorted(found)]
+
+
+def _read_keys(cache: Cache, which: int, stopped: Stopped) -> list[str]:
+    def key(index: int) -> str:
+        return "" if stopped() else cache.key(which, index)
+
+    recording = cache.recordings[which]
+    return in_threads(key, range(len(recording)), f"Reading {recording.name}")
+
+
+def _remove_partial_files(folder: Path) -> None:
+    """Those of jobs that were killed."""
+    for file in folder.glob(f".*{PARTIAL}"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > ABANDONED:
+                file.unlink()
+
+
+def _size_of(folder: Path) -> int:
+    return sum(map(_file_size, folder.glob("*.*")))
+
+
+def _file_size(file: Path) -> int:
+    """Another process may rename or remove it at any time."""
+    with suppress(OSError):
+        return file.stat().st_size
+    return 0

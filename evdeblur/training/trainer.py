@@ -33,6 +33,7 @@ from evdeblur.runtime.gpus import unusable_gpu
 from evdeblur.runtime.ranks import World, join_world
 
 from .caching import use_cache
+from .filling import local_rank
 from .learner import Learner
 from .loader import StopRequest, default_workers, load_batches
 from .logger import Logger
@@ -79,6 +80,11 @@ def seed_everything(*numbers: int) -> None:
     np.random.seed(seed)  # noqa: NPY002  (a user's model may draw from it)
 
 
+def _say_for_this_node(message: str) -> None:
+    if local_rank() == 0:
+        print(message, flush=True)
+
+
 class Trainer:
     def __init__(self, config: Config, world: World, stop: StopRequest) -> None:
         self.config, self.world, self.stop = config, world, stop
@@ -123,11 +129,13 @@ class Trainer:
             empty = partial(shutil.rmtree, pool, ignore_errors=True)
             for work in (empty, pool.mkdir, lambda: stack.callback(empty)):
                 world.on_main(work)
-            clips.cache = clips.cache_in(pool, durable=False)
+            clips.cache = clips.cache_in(pool)
             return
-        samples, data = (self.plan.steps - self.step) * self.config.train.batch, self.config.data
-        if data.cache != "auto" or samples * self.plan.traits.clip_length >= len(clips):
-            world.together(lambda: use_cache(clips, data, world.say, lambda: self.stop.signal))
+        stack.callback(clips.drop_cache)
+        samples = (self.plan.steps - self.step) * self.config.train.batch
+        reads = samples * self.plan.traits.clip_length
+        data, say = self.config.data, _say_for_this_node
+        world.together(lambda: use_cache(clips, data, say, lambda: self.stop.signal, say, reads))
 
     def _refuse_unmeant_cpu(self) -> None:
         fell_back = self.config.device == "auto" and self.world.device.type == "cpu"

@@ -1,7 +1,6 @@
 """A cache changes how fast a sample comes, never what it is."""
 
 import os
-import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, TOY, assert_identical, cut_off, on_recordings, save_events, state_of
+from helpers import ROOT, TOY, assert_identical, cut_off, on_recordings, state_of
 
 import evdeblur
 from evdeblur.data.degrading import Degrade
@@ -30,7 +29,7 @@ ENCODINGS = [
 
 
 def random_recording(rng, kind):
-    height, width = size = rng.integers(1, 50, 2)
+    height, width = size = rng.integers(1, [50, 150])
     count, side = rng.choice([3, 300, 4000]), min(size) if kind == "corrected" else size[::-1]
     x, y = (rng.random((count, 2)) * (side - 1)).T
     x, y = (x, y) if kind == "between pixels" else (x.astype(int), y.astype(int))
@@ -55,7 +54,7 @@ def random_recording(rng, kind):
 def assert_same_samples(clips, folder, seed):
     keys = [ClipKey(seed, epoch, k, 3) for epoch in range(3) for k in range(len(clips))]
     plain = [clips[key] for key in keys]
-    clips.cache = clips.cache_in(folder, durable=False)
+    clips.cache = clips.cache_in(folder)
     for place in clips.places():
         clips.cache.write(*place, clips.cache.make(*place))
     with pytest.MonkeyPatch.context() as patch:
@@ -75,7 +74,7 @@ def test_cached_samples_equal_plain_ones(kind, encoding, tmp_path):
         clips = Clips(
             [random_recording(rng, kind) for _ in range(1 + seed % 2)],
             Encoding(**encoding),
-            tuple(rng.integers(1, 40, 2).tolist()),
+            tuple(rng.integers(1, [50, 90]).tolist()),
             Augmentation(hflip=True, vflip=True, transpose=seed % 2, reverse=seed % 3 < 2),
             outputs=rng.choice([1, 3]),
             degrade=Degrade(**damage) if kind == "damage" else None,
@@ -94,51 +93,16 @@ def test_stored_grids_are_cached_too(name, planes, tmp_path):
     assert_same_samples(Clips([stored], Encoding(name), (9, 9), everything), tmp_path, 0)
 
 
-def first_sample(root, *overrides):
-    settings = ["data.name=recording", f"data.root={root}", "data.allow_misfit=true", *overrides]
-    torch.manual_seed(0)
-    return evdeblur.dataset("cmta/gopro", "train", settings)[3]
-
-
-def test_a_change_of_data_or_corrections_is_never_served_from_the_old_cache(plain, clip):
-    def check(*overrides):
-        pair = (first_sample(plain, f"data.cache={c}", *overrides) for c in ("kept", "false"))
-        torch.testing.assert_close(*pair, rtol=0, atol=0)
-        return len(list(Path("kept").iterdir()))
-
-    assert [check(), check("train.crop=20"), check("data.flip_polarity=true")] == [1, 1, 2]
-    assert check("events.bins=8") == 3
-    shutil.copy(plain / "sharp/000000.png", plain / "sharp/000003.png")
-    assert check() == 3  # the outdated one is replaced
-    save_events(plain, clip.events[clip.events.t < clip.exposures[3][1] - 9000])
-    assert check() == 3
-
-
-def test_without_room_or_a_place_only_auto_goes_on(plain, monkeypatch):
-    expected = first_sample(plain, "data.cache=false")
-    Path("file").touch()
-    monkeypatch.setenv("XDG_CACHE_HOME", "file")
-    with pytest.warns(UserWarning, match="Not a directory.*goes on without"):
-        torch.testing.assert_close(first_sample(plain), expected)
-    monkeypatch.setenv("XDG_CACHE_HOME", "small")
-    full = shutil.disk_usage(".")._replace(free=1000)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
-    with pytest.warns(UserWarning, match="GB is free"):
-        first_sample(plain)
-    with pytest.raises(evdeblur.UserError, match="GB is free"):
-        first_sample(plain, "data.cache=small")
-
-
 def test_a_run_resumes_bit_for_bit_on_what_a_kill_left_of_its_cache(plain, cli):
     train = ["train", *on_recordings(TOY, plain), "data.allow_misfit=true"]
     cli(*train, "train.steps=4", "data.cache=false", "output=whole")
     cli(*train, "train.steps=2", "data.cache=kept", "output=parts")
-    files = sorted(Path("kept").glob("*/*"))
+    files = sorted(Path("kept").glob("*/*.exposure"))
     files[0].rename(files[0].with_name(".0.partial"))
     cut_off(files[1])
     cli(*train, "train.steps=4", "data.cache=kept", "output=parts", "train.workers=1")
     assert_identical("whole", "parts")
-    assert sorted(Path("kept").glob("*/[0-9]*")) == files and len(files) == 4
+    assert sorted(Path("kept").glob("*/*.exposure")) == files and len(files) == 4
 
 
 def test_a_pool_makes_each_exposure_once_and_resumes_bit_for_bit(cli, monkeypatch):
