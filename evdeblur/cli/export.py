@@ -17,7 +17,7 @@ def declare(add: Arguments) -> None:
 
 def run(options: Namespace) -> None:
     from evdeblur.data.io.limits import check_size
-    from evdeblur.data.io.outputs import Output
+    from evdeblur.data.io.outputs import INPUT, Output, stamp
     from evdeblur.inference.export import export_onnx
     from evdeblur.models.checkpoints import open_weights
 
@@ -26,7 +26,8 @@ def run(options: Namespace) -> None:
     checkpoint = open_weights(options.weights or options.checkpoint, options.config)
     if options.size:
         check_size(options.size, "--size")
-    with Output.file(options.output, {"weights": checkpoint.path}, options.overwrite).writing():
+    job = {INPUT: stamp(checkpoint.path), "--size": options.size}
+    with Output.file(options.output, job, options.overwrite).writing():
         print("Exporting; this can take a few minutes.")
         difference = export_onnx(checkpoint, options.output, options.size, options.trust)
     print(f"Wrote {options.output}. ONNX Runtime differs from PyTorch by at most {difference:.1e}.")

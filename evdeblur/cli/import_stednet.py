@@ -13,9 +13,11 @@ def declare(add: Arguments) -> None:
 
 
 def run(options: Namespace) -> None:
-    from evdeblur.data.io.outputs import Output
+    from evdeblur.data.io.outputs import INPUT, Output, stamp
     from evdeblur.models.stednet_authors import import_stednet
 
-    with Output.file(options.output, {"weights": options.folder}, options.overwrite).writing():
+    sources = sorted(options.folder.glob("*.pth"))
+    job = {INPUT: stamp(*sources), "--max-disparity": options.max_disparity}
+    with Output.file(options.output, job, options.overwrite).writing():
         count = import_stednet(options.folder, options.max_disparity, options.output)
     print(f"Wrote {options.output}: {count:,} parameters.")

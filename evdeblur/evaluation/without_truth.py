@@ -1,15 +1,12 @@
 """What a test can find without the truth: EDI's threshold, and two checks of a result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
 
 from evdeblur.baselines.edi import EDI, double_integral
-from evdeblur.calibration.choosing import Chooser
 from evdeblur.calibration.critic import Judge
-from evdeblur.calibration.findings import why_blind
 from evdeblur.calibration.jury import Jury
 from evdeblur.data.errors import UserError
 from evdeblur.data.recording import Recording
@@ -51,7 +48,7 @@ class Checker:
 
     def __init__(self, method: Method, device: torch.device, missing: dict[str, str]) -> None:
         self.judging, self.missing = Judging(Judge(device), method), missing
-        self.sensors: dict[str, tuple[float, float]] = {}  # threshold, the critic's event weight
+        self.thresholds: dict[str, float] = {}
 
     def __call__(self, recording: Recording, prediction: Prediction) -> dict[str, float]:
         try:
@@ -59,17 +56,17 @@ class Checker:
         except UserError as error:  # as for stored grids
             self.missing.update(dict.fromkeys(CHECKS, str(error)))
             return {}
-        if recording.name not in self.sensors:
-            jury, weight = Jury(recording, self.judging.judge), recording.event_weight
-            # The bundled weights are judged on the very events that they had.
-            if not (self.judging.bundled or why_blind(recording)):
-                weight = Chooser(jury, recording, ()).adapted(recording).event_weight
-            self.sensors[recording.name] = jury.threshold(recording), weight
-        threshold, weight = self.sensors[recording.name]
-        verdict = self.judging.verdict(replace(recording, event_weight=weight), prediction)
-        assert verdict is not None
-        found = reblur_psnr(recording, prediction, threshold), verdict.gain
-        return dict(zip(CHECKS, found, strict=True))
+        if recording.name not in self.thresholds:
+            jury = Jury(recording, self.judging.judge)
+            self.thresholds[recording.name] = jury.threshold(recording)
+        threshold = self.thresholds[recording.name]
+        found = {"reblur_psnr": reblur_psnr(recording, prediction, threshold)}
+        if not self.judging.bundled:
+            self.missing["expected_gain"] = "the critic knows only cmta-small and stednet-small."
+            return found
+        expected = self.judging.verdict(recording, prediction)
+        assert expected is not None
+        return found | {"expected_gain": expected.gain}
 
 
 def reblur_psnr(recording: Recording, prediction: Prediction, threshold: float) -> float:

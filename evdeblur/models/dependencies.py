@@ -38,12 +38,18 @@ _ELSEWHERE = (
     "data/datasets/counts.py",
     "data/datasets/identity.py",
     "data/errors.py",
+    "data/files_read.py",
+    "data/io/array_store.py",
+    "data/io/job_folders.py",
     "data/io/limits.py",
     "data/io/outputs.py",
+    "data/io/records.py",
     "data/io/scratch.py",
     "data/overlap.py",
     "data/parts.py",
     "data/sampling/cache.py",
+    "data/sampling/keys.py",
+    "data/sampling/tiles.py",
     "data/settings.py",
     "evdeblur/api.py",
     "evdeblur/config/",
@@ -53,6 +59,8 @@ _ELSEWHERE = (
     "evdeblur/models/checkpoints.py",
     "evdeblur/models/spec.py",
     "evdeblur/runtime/",
+    "evdeblur/training/caching.py",
+    "evdeblur/training/filling.py",
 )
 # The camera tool reaches a score only through this file, so it counts only where a test uses it.
 WITHOUT_TRUTH = "evdeblur/evaluation/without_truth.py"

@@ -15,7 +15,7 @@ from evdeblur.calibration.jury import Jury
 from evdeblur.calibration.verdicts import CLEAR, advice, require_exposures
 from evdeblur.data.corrections import applied_to
 from evdeblur.data.datasets.catalog import SPLITS, DataSettings, load_split
-from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS, published_counts
 from evdeblur.data.datasets.identity import digest
 from evdeblur.data.datasets.recordings import has_splits
 from evdeblur.data.errors import UserError, some
@@ -165,7 +165,8 @@ class Report:
                     self.problem(f"{ours} is in both splits: it is also {theirs}.")
 
     def _compare_counts(self, name: str, splits: Mapping[str, Sequence[Recording]]) -> None:
-        for split, published in PUBLISHED_COUNTS.get(name, {}).items():
+        made = [r.provenance for recordings in splits.values() for r in recordings]
+        for split, published in published_counts(name, made).items():
             ours = len(splits.get(split, [])), sum(len(r) for r in splits.get(split, []))
             same = all(p in (None, o) for p, o in zip(published[:2], ours, strict=True))
             sequences = f"{published.sequences} sequences, " if published.sequences else ""

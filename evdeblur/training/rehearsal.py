@@ -146,6 +146,9 @@ class _Timed(Trainer):
 class _Resumed(Trainer):
     """One more step from the saved state."""
 
+    def _set_up_cache(self, stack: ExitStack) -> None:
+        """One step does not win back the time to fill one."""
+
     def _loop(self) -> int:
         self.logger.mute()
         if not self.step:

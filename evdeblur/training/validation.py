@@ -48,7 +48,8 @@ class Validator:
     ) -> None:
         self.test, self.plan, self.world = config.test, plan, world
         self.stop, self.logger = stop, logger
-        self.scorer = Scorer(choose_protocol(config.test.protocol), world.device)
+        protocol = choose_protocol(config.test.protocol, grey=config.test.grey)
+        self.scorer = Scorer(protocol, world.device)
         self.baselines: dict[str, float | str] = {}
         self.interrupted = False  # the same on all ranks
 

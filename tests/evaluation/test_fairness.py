@@ -142,4 +142,5 @@ def test_without_truth_deblurring_explains_the_input_better_than_doing_nothing(c
     ours, blurry = (results_in(folder)["metrics"] for folder in ("ours", "blurry"))
     assert "but not that a result is sharp" in printed
     assert ours["reblur_psnr"] > blurry["reblur_psnr"] + 3
-    assert ours["expected_gain"] > 2 > 0.3 > abs(blurry["expected_gain"])
+    assert ours["expected_gain"] > 2 and "expected_gain" not in blurry
+    assert "critic knows only" in results_in("blurry")["missing"]["expected_gain"]
