@@ -3,6 +3,7 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the two test processes, and theirs, share two cores
 
 import pytest
+import torch
 from helpers import TINY_CMTA, TINY_STEDNET, make_clip, write_plain
 
 from evdeblur.cli import main
@@ -40,6 +41,17 @@ def refused(capsys):
         return printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def lasting_precision_undone():
+    """For a test that sets torch's float32 switches, old or new."""
+    yield
+    backends = torch.backends
+    torch.set_float32_matmul_precision("highest")
+    for owner in (backends, backends.cudnn, backends.cuda.matmul, backends.mkldnn.matmul):
+        owner.fp32_precision = "none"
+    backends.cudnn.allow_tf32 = True
 
 
 @pytest.fixture(scope="session")

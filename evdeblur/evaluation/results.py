@@ -123,4 +123,6 @@ def summarise(results: Results) -> str:
         for place, part in results["sequences"].items():
             lines.append(f"{part['frames']} {place} exposures: {means(part)}")
     lines += [f"{name.upper()} is missing: {why}" for name, why in results["missing"].items()]
+    if uncounted := results.get("cost", {}).get("uncounted"):
+        lines.append(f"Its FLOPs leave out {', '.join(uncounted)}, which cannot be counted.")
     return "\n  ".join(lines)

@@ -16,9 +16,9 @@ from evdeblur.data.errors import UserError, some
 from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.io.images import Image, write_image
 from evdeblur.data.recording import Recording
+from evdeblur.inference.flops import flops_of_a_frame
 from evdeblur.inference.method import Method
 from evdeblur.inference.network import Network
-from evdeblur.inference.probes import count_flops
 from evdeblur.models.building import Traits, count_parameters, create_model
 from evdeblur.models.checkpoints import Checkpoint, Trust
 from evdeblur.models.origin import code_of_test
@@ -114,7 +114,13 @@ def _add_weights(
         results["on_training_data"] = any(frame.mark in learned for frame in scores.frames)
     results["fast_path"] = network.fast_path
     results["parameters"] = count_parameters(network.model)
-    results["flops"] = count_flops(network.model, network.encoding.channels, size, world.device)
+    flops = flops_of_a_frame(network, size)
+    results["flops"] = flops.count
+    results["cost"] = {
+        "streamed": flops.streamed,
+        "proportional": flops.proportional,
+        "uncounted": flops.uncounted,
+    }
     results["checkpoint"] = {
         "origin": origin and origin | {"data": [d["fingerprint"] for d in origin["data"]]},
         "path": str(weights.path),

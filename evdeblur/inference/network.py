@@ -115,22 +115,27 @@ class Network:
         """Whether a video's clips can share their features."""
         return streams_faithfully(self.model, self.encoding.channels, self.device)
 
+    def streams_at(self, size: Size) -> bool:
+        return self._is_plain(size) and self.streams
+
+    def _is_plain(self, size: Size) -> bool:
+        """A stream and reading ahead take memory, which tiles and ensembles would multiply."""
+        return self.tile_for(size) is None and len(self.flips) == 1
+
     def runner(self, size: Size, frames: int) -> Runner:
         """For one video of about this many frames of this size."""
         core = self.tile_for(size)
         self.tile_used = core or self.tile_used
-        # A stream and reading ahead take memory, which tiles and ensembles would multiply.
-        plain = core is None and len(self.flips) == 1
         if size not in self._callers:
             calls = max(frames, self._expected[size]) * len(self.flips)
             if core is not None:  # tiles have many shapes, and memory is short
                 calls = 0
-            streams = plain and self.streams
+            streams = self.streams_at(size)
             caller = Caller(self.model, self.device, self.dtype, streams, self.compile, calls)
             self._callers[size] = caller
         caller = self._callers[size]
         self._release(but=caller)
-        return Runner(caller, caller.new_video(), core, plain)
+        return Runner(caller, caller.new_video(), core, self._is_plain(size))
 
     def _release(self, but: Caller | None = None) -> None:
         for caller in self._callers.values():

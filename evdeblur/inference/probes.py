@@ -1,4 +1,4 @@
-"""What a model costs, counted by running it."""
+"""The memory that a model needs, found by running it."""
 
 import weakref
 from typing import Any
@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from torch.utils.flop_counter import FlopCounterMode
 
 from evdeblur.models.building import Traits
 
@@ -36,26 +35,9 @@ class _LiveBytes(TorchDispatchMode):
         self.peak = max(self.peak, self.now)
 
 
-def _run(model: nn.Module, channels: int, device: torch.device) -> None:
-    shape = (1, Traits.of(model).clip_length)
-    with torch.no_grad():
-        model(*(torch.zeros(*shape, c, SIDE, SIDE, device=device) for c in (3, channels)))
-
-
 def bytes_per_pixel(model: nn.Module, channels: int, device: torch.device) -> float:
     """The peak memory of one float32 forward pass, inputs included."""
-    with _LiveBytes([*model.parameters(), *model.buffers()]) as live:
-        _run(model, channels, device)
+    shape = (1, Traits.of(model).clip_length)
+    with _LiveBytes([*model.parameters(), *model.buffers()]) as live, torch.no_grad():
+        model(*(torch.zeros(*shape, c, SIDE, SIDE, device=device) for c in (3, channels)))
     return live.peak / SIDE**2
-
-
-def count_flops(
-    model: nn.Module, channels: int, size: tuple[int, int], device: torch.device
-) -> int:
-    """Two for each multiply-add of the convolutions and matrix products of one clip.
-
-    They are counted on a small input and scaled by the number of pixels.
-    """
-    with FlopCounterMode(display=False) as counter:
-        _run(model, channels, device)
-    return round(counter.get_total_flops() * size[0] * size[1] / SIDE**2)

@@ -187,7 +187,28 @@ def _cost_notes(runs: Sequence[Result], spec: TableSpec) -> list[str]:
             where[f"{width}x{height}{machine}"].append(run.name)
         ways = [marked(way, names * (len(where) > 1)) for way, names in where.items()]
         notes += [f"{start} for one frame of {'; '.join(ways)}."] * bool(ways)
+    if "flops" in spec.columns or "time" in spec.columns:
+        notes += _basis_notes([run for run in runs if run.checkpoint], spec)
     return notes
+
+
+def _basis_notes(runs: Sequence[Result], spec: TableSpec) -> list[str]:
+    """What the FLOPs and the time of each network stand for."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        if run.cost.get("streamed"):
+            note = "Costs are those of a frame that reuses its earlier neighbours' features"
+        elif run.cost:
+            note = "Costs are those of a frame whose whole clip is computed"
+        else:
+            note = "FLOPs are of a whole clip, but the time may not be; test again"
+        names[note].append(run.name)
+        if "flops" in spec.columns and run.cost.get("uncounted"):
+            names[f"FLOPs leave out {', '.join(run.cost['uncounted'])}"].append(run.name)
+        if "flops" in spec.columns and not run.has_flops_for(spec.size):
+            note = "FLOPs that do not follow the pixels are known only at the tested size"
+            names[note].append(run.name)
+    return [f"{marked(note, found)}." for note, found in names.items()]
 
 
 def _describe(run: Result, part: Part) -> str:

@@ -132,9 +132,18 @@ class Result:
             values["time"] = 1e3 * seconds
         if (count := self.results.get("parameters")) is not None:
             values["parameters"] = count / 1e6
-        if (count := self.results.get("flops")) is not None:
+        if (count := self.results.get("flops")) is not None and self.has_flops_for(size):
             values["flops"] = count / 1e9 * (prod(size or tested) / prod(tested))
         return values
+
+    @property
+    def cost(self) -> dict[str, Any]:
+        """The basis of its FLOPs and time. It is empty in older results."""
+        return self.results.get("cost", {})
+
+    def has_flops_for(self, size: Sequence[int] | None) -> bool:
+        as_tested = size is None or list(size) == list(self.dataset["frame_size"])
+        return as_tested or self.cost.get("proportional", True)
 
     def follows(self, config: Config) -> bool:
         return self.trained is None or full_recipe(self.trained) == full_recipe(config)

@@ -159,9 +159,13 @@ def test_results_explain_themselves(cli, tiny_cmta, plain, clip):
     assert results["sequences"][plain.name] == {"frames": 4, "metrics": results["metrics"]}
     assert results["checkpoint"]["sha256"] == hashlib.sha256(tiny_cmta.read_bytes()).hexdigest()
     assert results["parameters"] == sum(p.numel() for p in model.parameters())
-    with FlopCounterMode(display=False) as counter:
-        model(torch.rand(1, 5, 3, 40, 56), torch.rand(1, 5, 16, 40, 56))
+    stream = model.stream()
+    for first in range(4):  # the last clip is one in the middle of a video
+        frames, grids = ([torch.rand(1, channels, 40, 56)] * 5 for channels in (3, 16))
+        with FlopCounterMode(display=False) as counter:
+            stream(range(first, first + 5), frames, grids)
     assert results["flops"] == pytest.approx(counter.get_total_flops(), rel=1e-3)
+    assert results["cost"] == {"streamed": True, "proportional": True, "uncounted": []}
     assert results["options"] == {"precision": "float32", "ensemble": False, "tile": None}
     assert (results["protocol"]["name"], results["protocol"]["ssim"]) == ("efnet", "3d")
     assert results["versions"]["torch"].startswith(torch.__version__.split("+")[0])

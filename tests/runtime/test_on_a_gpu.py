@@ -247,9 +247,9 @@ def test_graphs_share_one_pool_and_the_budget_leaves_it_out(monkeypatch):
 
 @needs_cuda
 @pytest.mark.parametrize("switch", ["allow_tf32", "fp32_precision"])
-def test_true_float32_holds_in_a_program_that_asked_for_tf32(switch, monkeypatch):
+def test_true_float32_holds_in_a_program_that_asked_for_tf32(switch, lasting_precision_undone):
     for backend in (torch.backends.cuda.matmul, torch.backends.cudnn):
-        monkeypatch.setattr(backend, switch, True if switch == "allow_tf32" else "tf32")
+        setattr(backend, switch, True if switch == "allow_tf32" else "tf32")
     x, weight = torch.randn(8, 64, 32, 32), torch.randn(64, 64, 3, 3)
     for work, inputs in ((F.conv2d, (x, weight)), (torch.mm, (x.view(512, -1), x.view(-1, 512)))):
         expected = work(*(tensor.double() for tensor in inputs))

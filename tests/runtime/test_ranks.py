@@ -1,5 +1,7 @@
 """Each way for ranks to fail gets its own advice."""
 
+import threading
+
 import pytest
 import torch
 import torch.distributed as dist
@@ -68,3 +70,16 @@ def test_gpus_use_gloo_where_there_is_no_nccl(connected, monkeypatch):
         with join_world(torch.device("cuda", 0), 1):
             pass
     assert connected == ["nccl", "gloo"]
+
+
+def test_the_advice_on_a_hung_rank_comes_before_nccl_ends_the_process(connected, monkeypatch):
+    timeouts, advised = {}, threading.Event()
+    monkeypatch.setattr(dist, "is_nccl_available", lambda: True)
+    monkeypatch.setattr(
+        dist, "init_process_group", lambda _, timeout: timeouts.update(nccl=timeout)
+    )
+    monkeypatch.setattr(dist, "new_group", lambda backend, timeout: timeouts.update(gloo=timeout))
+    monkeypatch.setattr("evdeblur.runtime.ranks._print_advice", advised.set)
+    with join_world(torch.device("cuda", 0), 0.01) as world, world.watched():
+        assert advised.wait(60)  # as a step waits for a GPU that waits for another
+    assert timeouts["nccl"] > timeouts["gloo"]

@@ -240,6 +240,7 @@ def test_a_users_table_is_run_compiled_swept_and_never_stale(plain, clip, cli, p
     printed = reproduce("table.yaml")
     assert printed.count("(2 seeds)") == cli("table", "table.yaml").count("(2 seeds)") == 2
     assert "FLOPs, two for each multiply-add, are for one frame of 256x256" in printed
+    assert "Costs are those of a frame whose whole clip is computed (" in printed
     rows = list(csv.DictReader(Path("runs/tables/table.csv").read_text().splitlines()))
     flops = next(row for row in rows if (row["method"], row["metric"]) == ("Ours", "flops"))
     assert float(flops["ours"]) == pytest.approx(2 * 256**2 * (19 * 9 * 4 + 4 * 3) / 1e9)

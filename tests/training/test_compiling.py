@@ -1,10 +1,12 @@
 """Dynamo is real here; the backend that would write the kernels is a stand-in."""
 
 import os
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import TOY, assert_identical, toy_config
+from torch._inductor.runtime.cache_dir_utils import cache_dir, default_cache_dir
 from toy_model import Toy
 
 from evdeblur.losses.total import Loss
@@ -76,3 +78,22 @@ def test_a_failure_on_another_rank_ends_compiling_on_this_one(compile_with, monk
     learner.step([batch], 1e-3, 1)
     assert len(calls) == in_the_trial > 0
     assert "without compiled blocks: Its disk is full." in capsys.readouterr().out
+
+
+def test_kernels_are_kept_where_a_job_on_another_node_finds_them(cli, compile_with, tmp_path):
+    def backend(graph, _inputs):
+        places.append(Path(cache_dir()))
+        return graph
+
+    places = []
+    compile_with(backend)
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path / "home")
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = default_cache_dir()  # as torch itself leaves it
+    cli("train", *TOY, "train.steps=1", "train.compile=true", "output=a")
+    assert set(places) == {tmp_path / "home" / "evdeblur" / "kernels"}
+    assert os.environ["TORCHINDUCTOR_CACHE_DIR"] == default_cache_dir()
+
+    torch.compiler.reset()
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path / "mine")
+    cli("train", *TOY, "train.steps=1", "train.compile=true", "output=b")
+    assert places[-1] == tmp_path / "mine"
