@@ -10,7 +10,8 @@ from .blocks import MLP, Pyramid, ResBlock, join, pad
 from .config import CMTAConfig
 from .crife import CRIFE, JoinAndConv
 from .decoder import Decoder
-from .ecitfa import ECITFA, JoinFrames
+from .dynamic_filter import DynamicFilter
+from .ecitfa import ECITFA, CrossAttention, JoinFrames
 from .encoder import PyramidEncoder
 from .extras.colouring import Recolour
 from .extras.kaiming import start_like_kaiming
@@ -132,7 +133,7 @@ class CMTA(nn.Module):
 
     def repeated_blocks(self) -> list[nn.Module]:
         """The modules that are compiled, each on its own. Those that are alike compile once."""
-        kinds = ResBlock, MLP, ChannelAttention
+        kinds = ResBlock, MLP, ChannelAttention, CrossAttention, DynamicFilter
         return [module for module in self.modules() if isinstance(module, kinds)]
 
     def heavy_blocks(self) -> list[nn.Module]:

@@ -32,9 +32,13 @@ def can_compile(device: torch.device) -> bool:
 
 
 def blocks_of(model: nn.Module) -> list[nn.Module]:
-    """The model's `repeated_blocks()`, or else all of it as one block."""
+    """The outermost of the model's `repeated_blocks()`, or else all of it as one block."""
     named: Callable[[], list[nn.Module]] | None = getattr(model, "repeated_blocks", None)
-    return [model] if named is None else list(named())
+    if named is None:
+        return [model]
+    blocks = list(named())
+    inner = {module for block in blocks for module in block.modules() if module is not block}
+    return [block for block in blocks if block not in inner]
 
 
 def _call(forward: Forward, *arguments: Any, **keywords: Any) -> Any:

@@ -1,10 +1,15 @@
-"""Benchmarks of the models. Plain torch is eager float32 with torch's and glibc's defaults."""
+"""Benchmarks of the models.
+
+Plain torch is eager float32 with glibc's defaults. Both sides let cuDNN tune, and both are timed on
+tensors that are on the device already.
+"""
 
 import io
 import time
 import warnings
-from contextlib import redirect_stderr
-from functools import partial
+from collections.abc import Callable
+from contextlib import nullcontext, redirect_stderr
+from itertools import count
 from statistics import median
 
 import numpy as np
@@ -22,42 +27,87 @@ from evdeblur.data.simulation.settings import SceneSettings
 from evdeblur.inference.network import Network
 from evdeblur.losses.settings import LossSettings
 from evdeblur.losses.total import Loss
-from evdeblur.runtime.devices import choose_dtype
+from evdeblur.runtime.devices import choose_dtype, true_float32
 from evdeblur.runtime.ranks import World
+from evdeblur.runtime.selection import WORTH_COMPILING, WORTH_RECORDING
 from evdeblur.training.learner import Learner
+
+COMPILE = torch.compile
 
 
 def _model(name: str, device: torch.device, toy: bool = False) -> torch.nn.Module:
+    overrides = []
     if toy:  # it only traces, since writing kernels for a CPU takes minutes
-        torch.compile = partial(torch.compile, backend="eager")
+        torch.compile = lambda function, **_: COMPILE(function, backend="eager", dynamic=False)
+        overrides = toy_model(name)
     torch.manual_seed(0)
-    return evdeblur.build_model(name, toy_model(name) * toy).to(device).eval()
+    torch.backends.cudnn.benchmark = True
+    return evdeblur.build_model(name, overrides).to(device).eval()
 
 
 def _recording(size: tuple[int, int], frames: int) -> Recording:
-    rng, count = np.random.default_rng(0), 2 * frames * size[0] * size[1]
-    times = np.linspace(0, frames, count)
-    events = times, *(rng.integers(n, size=count, dtype="i2") for n in (size[1], size[0], 2))
+    rng, total = np.random.default_rng(0), 2 * frames * size[0] * size[1]
+    times = np.linspace(0, frames, total)
+    events = times, *(rng.integers(n, size=total, dtype="i2") for n in (size[1], size[0], 2))
     images = rng.integers(256, size=(frames, *size, 3), dtype="u1")
     return from_arrays(list(images), events, [(k, k + 1) for k in range(frames)])
+
+
+def _video(
+    model: torch.nn.Module, size: tuple[int, int], device: torch.device
+) -> Callable[[], tuple[list[int], list[torch.Tensor], list[torch.Tensor]]]:
+    """Each call gives the next clip of an endless video: its numbers, frames and grids."""
+    length, starts = model.clip_length, count()
+    frames = [torch.rand(1, 3, *size, device=device) for _ in range(length)]
+    grids = [torch.randn(1, model.event_channels, *size, device=device) for _ in range(length)]
+
+    def next_clip() -> tuple[list[int], list[torch.Tensor], list[torch.Tensor]]:
+        first = next(starts)
+        clip = list(range(first, first + length))
+        return clip, [frames[k % length] for k in clip], [grids[k % length] for k in clip]
+
+    return next_clip
+
+
+def _frame_size(name: str, toy: bool) -> tuple[int, int]:
+    if toy:
+        return 32, 48
+    return (480, 640) if name.endswith("dsec") else (720, 1280)
+
+
+def plain_inference(
+    device: torch.device, repeats: int, name: str, mode: str, toy: bool = False
+) -> Measure:
+    """A frame of the paper's size. `mode`: afresh, streamed, or float32 (afresh, without TF32)."""
+    model, size = _model(name, device, toy), _frame_size(name, toy)
+    next_clip = _video(model, size, device)
+    inputs = [torch.stack(tensors, 1) for tensors in next_clip()[1:]]
+    stream = model.stream() if mode == "streamed" else None
+
+    def frame() -> object:
+        return stream(*next_clip()) if stream else model(*inputs)
+
+    with torch.no_grad(), true_float32() if mode == "float32" else nullcontext():
+        return timed(frame, repeats, device)._replace(note=f"{size[1]}x{size[0]}")
 
 
 def inference(
     device: torch.device, repeats: int, name: str, mode: str, toy: bool = False
 ) -> Measure:
-    """A frame of the paper's size, in a video. `mode`: plain, float32 or eager."""
-    model, encoding = _model(name, device, toy), Encoding(**load_config(name).events)
-    size = (32, 48) if toy else (480, 640) if name.endswith("dsec") else (720, 1280)
-    length, note = model.clip_length, f"{size[1]}x{size[0]}"
-    if mode == "plain":
-        inputs = [torch.rand(1, length, c, *size, device=device) for c in (3, encoding.channels)]
-        with torch.no_grad():
-            return timed(lambda: model(*inputs), repeats, device)._replace(note=note)
+    """The same frame, in a video. `mode`: short or long for `deblur`, or float32 for `test.py`."""
+    model, size = _model(name, device, toy), _frame_size(name, toy)
     dtype = choose_dtype("float32" if mode == "float32" else "auto", device)
-    method, count = Network(model, encoding, device, dtype, tile=max(size)), repeats + length
-    predictions = method.predict(_recording(size, count + length // 2), range(count))
-    seconds = median([prediction.seconds for prediction in predictions][-repeats:])
-    return Measure(seconds, peak_gigabytes(device), f"{note}, {dtype}")
+    wish = True if toy and mode == "long" else "auto"
+    encoding = Encoding(**load_config(name).events)
+    network = Network(model, encoding, device, dtype, tile=max(size), compile=wish)
+    run = network.runner(size, WORTH_COMPILING if mode == "long" else WORTH_RECORDING)
+    next_clip = _video(model, size, device)
+    measure = timed(lambda: run.caller.call(run.stream, *next_clip()), repeats, device)
+    return measure._replace(note=_note(dtype, network.fast_path, measure))
+
+
+def _note(dtype: torch.dtype, path: str, measure: Measure) -> str:
+    return f"{str(dtype).removeprefix('torch.')}, {path}, {measure.note}"
 
 
 class _Afresh(torch.nn.Module):
@@ -88,16 +138,18 @@ def cmta_video(device: torch.device, repeats: int, stream: bool) -> Measure:
 def training_step(
     device: torch.device, repeats: int, name: str, mode: str, toy: bool = False
 ) -> Measure:
-    """The config's crop, with the pixel loss. `mode`: plain, eager, compiled or graphs."""
-    model, config = _model(name, device, toy).train(), load_config(name)
-    count, channels = 1 if device.type == "cpu" else config.train.batch, model.event_channels
+    """The config's crop, with the pixel loss. `mode`: plain, eager, compiled or auto."""
+    wish = {"compiled": "true", "auto": "auto"}.get(mode, "false")
+    config = load_config(name, [f"train.compile={wish}"])
+    model = _model(name, device, toy).train()
+    samples, channels = 1 if device.type == "cpu" else config.train.batch, model.event_channels
     size = (32, 32) if toy else config.train.crop
     if config.data.name == "simulated":
         size = tuple(map(min, size, config.data.simulated.size))
     batch = {
-        "frames": torch.rand(count, model.clip_length, 3, *size, device=device),
-        "events": torch.randn(count, model.clip_length, channels, *size, device=device),
-        "sharp": torch.rand(count, model.output_frames, 3, *size, device=device),
+        "frames": torch.rand(samples, model.clip_length, 3, *size, device=device),
+        "events": torch.randn(samples, model.clip_length, channels, *size, device=device),
+        "sharp": torch.rand(samples, model.output_frames, 3, *size, device=device),
     }
     loss = Loss(LossSettings())
     if mode == "plain":
@@ -108,15 +160,13 @@ def training_step(
             optimizer.step()
             optimizer.zero_grad()
 
-        return timed(step, repeats, device)._replace(note=f"batch {count}")
-    torch.backends.cudnn.benchmark = True
-    wish = {"eager": False, "compiled": True, "graphs": "graphs"}[mode]
-    learner = Learner(model, loss, config, World(device), wish)
+        return timed(step, repeats, device)._replace(note=f"batch {samples}")
+    learner = Learner(model, loss, config, World(device), WORTH_COMPILING)
     steps = []
     measure = timed(lambda: steps.append(learner.step([batch], 1e-4, 0)), repeats, device)
     if steps[-1]["skipped"]:
         raise RuntimeError("The loss or its gradient is not finite.")
-    return measure._replace(note=str(learner.dtype))
+    return measure._replace(note=_note(learner.dtype, learner.fast.path.mode, measure))
 
 
 def large_frame(device: torch.device, _repeats: int) -> Measure:

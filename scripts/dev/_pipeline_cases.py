@@ -98,13 +98,14 @@ def sleeping_test(device: torch.device, repeats: int, protocol: str) -> Measure:
 
 
 def real_training(device: torch.device, _repeats: int, config: str, toy: bool) -> Measure:
-    """A step of `train.py`, eager and without the VGG term, as its TensorBoard log shows it."""
+    """A step of `train.py` without the VGG term, as its TensorBoard log shows it."""
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    every, sizes = (2, {"size": (32, 48), "count": 3000}) if toy else (20, {})
+    every, sizes = (2, {"size": (32, 48), "count": 3000}) if toy else (40, {})
     with tempfile.TemporaryDirectory() as root:
         settings = _layouts.write(config, root, "train", 6, **sizes)
-        settings += [f"train.steps={4 * every}", f"train.log_every={every}", "train.compile=false"]
+        settings += [f"train.steps={4 * every}", f"train.log_every={every}"]
+        settings += [f"train.compile={not toy}"]
         settings += ["loss.perceptual=0", "train.watch_frames=0", f"data.cache={root}/cache"]
         settings += toy_model(config) * toy
         _command("train", "--config", config, *settings, f"device={device}", f"output={root}/run")

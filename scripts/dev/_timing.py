@@ -26,12 +26,16 @@ def wait_for_turn() -> None:
 
 def timed(work: Callable[[], object], repeats: int, device: torch.device) -> Measure:
     """The median after warming up, which on a GPU includes compiling and tuning."""
+    began = time.perf_counter()
+    for _ in range(1 if device.type == "cpu" else 4):
+        work()
+    synchronise(device)
+    note = f"ready after {time.perf_counter() - began:.0f} s"
+    wait_for_turn()
     times = []
-    for number in range(-1 if device.type == "cpu" else -4, repeats):
-        if number == 0:
-            wait_for_turn()
+    for _ in range(repeats):
         began = time.perf_counter()
         work()
         synchronise(device)
         times.append(time.perf_counter() - began)
-    return Measure(median(times[-repeats:]), peak_gigabytes(device))
+    return Measure(median(times), peak_gigabytes(device), note)
