@@ -44,4 +44,3 @@ train:
   schedule: linear
   warmup: 200
   validate_every: 2000
-  compile: graphs

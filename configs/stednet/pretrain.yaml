@@ -45,7 +45,6 @@ train:
   warmup: 200
   clip_norm: 1
   validate_every: 2000
-  compile: graphs
 loss:
   perceptual: 0
   disparity: 0.003

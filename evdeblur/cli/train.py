@@ -19,11 +19,13 @@ def declare(add: Arguments) -> None:
 def run(options: Namespace) -> int:
     from evdeblur.config import load_config
     from evdeblur.config.idle import refuse_idle_in_training
+    from evdeblur.models.checkpoints import refuse_overruled_keys
 
     if options.seconds and not options.rehearse:
         usage_error("--seconds needs --rehearse")
     config = load_config(options.config, options.overrides)
     refuse_idle_in_training(config, options.overrides)
+    refuse_overruled_keys(config, options.overrides)
     if options.rehearse:
         from evdeblur.training.rehearsal import rehearse
 

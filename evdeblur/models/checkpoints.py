@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from evdeblur.config import Config, load_config, validate
-from evdeblur.config.loading import differences, stated_keys
+from evdeblur.config.loading import differences, parse_overrides, stated_keys
 from evdeblur.data.errors import UserError, reading, refuse_newer
 from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.io.files import write_whole
@@ -132,6 +132,23 @@ def following_weights(trained: Mapping[str, Any], config: Config) -> Config:
         return config
     taken = {key: trained[key] for key in spec.follow_weights if key in trained}
     return config.model_copy(update={"model": config.model | taken})
+
+
+def refuse_overruled_keys(config: Config, overrides: Iterable[str]) -> None:
+    """Refuse a key on the command line that the weights of `train.init` would replace."""
+    spec, given = MODELS.get(config.model["name"]), parse_overrides(overrides).get("model") or {}
+    keys = [key for key in spec.follow_weights if key in given] if spec else []
+    if not keys or not config.train.init:
+        return
+    if not weights_path(config.train.init).is_file():  # a resumed run no longer needs them
+        return
+    taken = following_weights(read_checkpoint(config.train.init, config).config.model, config)
+    for key in keys:
+        if taken.model[key] != config.model[key]:
+            raise UserError(
+                f"model.{key} would have no effect: it follows the weights, and "
+                f"{config.train.init} has model.{key}={taken.model[key]}."
+            )
 
 
 def save_checkpoint(

@@ -74,6 +74,10 @@ class FastPath:
             stack.enter_context(standing_in(self.forwards))
             yield
 
+    def release(self) -> None:
+        if self.graphs is not None:
+            self.graphs.release()
+
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """A whole call of `function`, as one graph if this path has graphs."""
         if self.graphs is None:

@@ -1,6 +1,7 @@
 """From `train.compile` or `test.compile` to the fast path that has passed its trial here."""
 
 from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from typing import Literal
 
 import torch
@@ -76,12 +77,17 @@ class Selection:
         """Take the path that this run took before, if it still passes."""
         self.earlier, self.must_be_faster = earlier, False
         possible = modes_for(self.wish, WORTH_COMPILING, self.world)
+        usual = self.modes[:1]
         if earlier is Mode.PLAIN and self.wish == "auto":
             self.modes = []
         elif earlier in possible:
             self.modes = possible[possible.index(earlier) :]
-        elif not self.modes:
-            self._settle()
+        else:
+            if not self.modes:
+                self._settle()
+            return
+        if usual and usual != [earlier]:
+            self.say(f"This run keeps to {earlier}, as before, unless {self.setting} changes.")
 
     def prove(self, shape: Hashable, work: Work) -> None:
         """Try the path on a batch of a new `shape`, and go on to a slower one if need be.
@@ -91,7 +97,11 @@ class Selection:
         if not self.modes or shape in self.proven:
             return
         self.release()
-        with trying(self.workload, work) as trial:
+        with ExitStack() as stack:
+            trial = self._begin_trial(stack, work)
+            if trial is None:
+                self._settle()
+                return
             if not all(self.world.gather(trial.is_finite())):
                 return  # the next batch is tried in its place
             while self.modes and (problem := self._problem(trial, self.modes[0])):
@@ -115,8 +125,7 @@ class Selection:
 
     def release(self) -> None:
         """Give back the memory that the graphs hold, until they are next needed."""
-        if self.path.graphs is not None:
-            self.path.graphs.release()
+        self.path.release()
 
     def _settle(self) -> None:
         if self.earlier not in (None, self.path.mode):
@@ -125,6 +134,23 @@ class Selection:
                 f"{self.path.mode}, which rounds differently."
             )
         self.earlier = None
+
+    def _begin_trial(self, stack: ExitStack, work: Work) -> Trial | None:
+        """A fault of the model's own comes again when it runs plainly, with its own message."""
+        trial, problem = None, None
+        try:
+            trial = stack.enter_context(trying(self.workload, work))
+        except Exception as error:
+            if self.wish != "auto":
+                raise
+            problem = _described(error)
+        if problem := self._on_any_rank(problem):
+            self.abandon(f"its trial cannot run ({problem})")
+            return None
+        return trial
+
+    def _on_any_rank(self, problem: str | None) -> str | None:
+        return next(filter(None, self.world.gather(problem)), None)
 
     def _problem(self, trial: Trial, mode: Mode) -> str | None:
         """Make `mode` the path, and say why it must not stay that, if there is a reason."""
@@ -137,7 +163,7 @@ class Selection:
             self.path = FastPath(self.workload, mode)
         if mode.compiles:
             self.say(f"Compiling, which takes a minute or two; {self.setting}=false skips it.")
-        problem = next(filter(None, self.world.gather(self._fault(trial))), None)
+        problem = self._on_any_rank(self._fault(trial))
         if problem is not None:
             return problem
 
@@ -155,10 +181,14 @@ class Selection:
         try:
             return trial.disagreement(self.path)
         except Exception as error:  # the plain model has run, so it is the path's
-            if is_out_of_memory(error):
-                return "it runs out of memory"
-            said = " ".join(str(error).split("\n\nSet TORCH")[0].split())
-            fault = f"{type(error).__name__}: {said[:400].rstrip('.')}"
-            if "Python.h" in said or "CalledProcessError" in said:
-                fault += ". Triton needs a C compiler and Python's headers (python3-dev)"
-            return fault
+            return _described(error)
+
+
+def _described(error: Exception) -> str:
+    if is_out_of_memory(error):
+        return "it runs out of memory"
+    said = " ".join(str(error).split("\n\nSet TORCH")[0].split())
+    fault = f"{type(error).__name__}: {said[:400].rstrip('.')}"
+    if "Python.h" in said or "CalledProcessError" in said:
+        fault += ". Triton needs a C compiler and Python's headers (python3-dev)"
+    return fault

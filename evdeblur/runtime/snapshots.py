@@ -44,7 +44,8 @@ class Snapshot:
         self.device = device
         self.containers = [(container, copy(container)) for container in _containers(model)]
         members = [x for container, _ in self.containers for x in _members(container)]
-        self.tensors = {x: x.detach().clone() for x in members if isinstance(x, Tensor)}
+        dense = [x for x in members if isinstance(x, Tensor) and x.layout == torch.strided]
+        self.tensors = {x: x.detach().clone() for x in dense}
         self.python_random = random.getstate()
         self.numpy_random: Any = np.random.get_state()  # noqa: NPY002  (a model may draw from it)
         self.cpu_random = torch.get_rng_state()

@@ -24,7 +24,7 @@ Work = Callable[[FastPath], Results]
 NUDGE = {torch.bfloat16: 5e-4, torch.float16: 1e-4, torch.float32: 2e-6}  # relative
 MARGIN = 5
 MOST_NUDGES = 12  # a result that is a single number can move little by chance
-TIMINGS = 3
+TIMINGS = 3  # of which the first may record a graph
 
 
 class Trial:
@@ -67,6 +67,7 @@ class Trial:
         if path.mode.records:
             self._run(path)  # the next run is then a replay
         found = self._run(path)
+        path.release()  # the plain model may need that memory
         for name in found.keys() | self.expected.keys():
             if name not in found or name not in self.expected:
                 return f"only one of it and the plain model gives {name}"

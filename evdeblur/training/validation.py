@@ -1,6 +1,7 @@
 """Scoring the model as it learns: on the validation split, or else on a few training frames."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -8,10 +9,12 @@ from torch import nn
 
 from evdeblur.baselines.blurry import Blurry
 from evdeblur.config import Config
+from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.errors import UserError
 from evdeblur.data.io.images import Image
 from evdeblur.data.recording import Recording
 from evdeblur.evaluation.evaluator import Evaluator
+from evdeblur.evaluation.metrics import is_still
 from evdeblur.evaluation.pictures import pictures_of
 from evdeblur.evaluation.protocols import choose_protocol
 from evdeblur.evaluation.scorer import Scorer
@@ -47,11 +50,20 @@ class Validator:
         self, config: Config, plan: Plan, world: World, stop: StopRequest, logger: Logger
     ) -> None:
         self.test, self.plan, self.world = config.test, plan, world
+        self.as_published = config.data.name in PUBLISHED_COUNTS
         self.stop, self.logger = stop, logger
         protocol = choose_protocol(config.test.protocol, grey=config.test.grey)
         self.scorer = Scorer(protocol, world.device)
         self.baselines: dict[str, float | str] = {}
         self.interrupted = False  # the same on all ranks
+
+    @cached_property
+    def watched(self) -> list[tuple[Recording, int]]:
+        """The training frames that are scored. As in a test, still ones are in no mean."""
+        frames = self.plan.watched
+        if self.as_published:
+            return frames
+        return [(r, k) for r, k in frames if not is_still(r.frame(k), r.truth(k)[0])] or frames
 
     def network(self, model: nn.Module) -> Network:
         return Network(model, self.plan.clips.encoding, self.world.device, tile=self.test.tile)
@@ -67,7 +79,10 @@ class Validator:
             self.logger.picture(f"val/{kind}", picture, step)
 
         method = _Interruptible(self.network(model), self.stop)
-        scores = Evaluator(method, self.scorer, self.world, 1, show).run(self.plan.validation)
+        evaluator = Evaluator(
+            method, self.scorer, self.world, 1, show, as_published=self.as_published
+        )
+        scores = evaluator.run(self.plan.validation)
         if self._stopped():
             return None
         means = scores.means()
@@ -91,7 +106,7 @@ class Validator:
         self.logger.scalars("training_frames", scalars, step)
         labels = {"blurry": "blurry input", "edi": "EDI"}
         self.world.say(
-            f"Step {step}: PSNR {ours:.2f} dB on {len(self.plan.watched)} training frame(s), not "
+            f"Step {step}: PSNR {ours:.2f} dB on {len(self.watched)} training frame(s), not "
             "held out" + "".join(f"; {labels[name]} {psnr:.2f} dB" for name, psnr in known.items())
         )
 
@@ -106,7 +121,7 @@ class Validator:
         world = self.world
         mine: list[float | str] = []
         try:
-            for recording, index in self.plan.watched[world.rank :: world.size]:
+            for recording, index in self.watched[world.rank :: world.size]:
                 for prediction in _Interruptible(method, self.stop).predict(recording, [index]):
                     result = prediction.middle.permute(1, 2, 0).numpy()
                     mine.append(self.scorer(result, recording.truth(index)[0])["psnr"])

@@ -16,6 +16,7 @@ from helpers import (
     weights_of,
 )
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from evdeblur.losses.total import Loss
 from evdeblur.runtime import fast_path
@@ -157,11 +158,25 @@ def test_a_batch_that_is_not_finite_leaves_the_trial_to_the_next(fast):
     assert learner.fast.mode is Mode.COMPILED
 
 
+def test_a_model_that_cannot_have_a_trial_trains_plainly(fast, capsys):
+    def recomputes(model):
+        return checkpoint(torch.sum, model.layers[0].bias, use_reentrant=True)
+
+    fast()
+    config = toy_config("cmta")
+    learner = Learner(Habits(recomputes), Loss(config.loss), config, World(CPU))
+    batch = {name: torch.rand(2, 1, 3, 8, 8) for name in ("frames", "events", "sharp")}
+    assert not learner.step([batch], 1e-3, 0)["skipped"]
+    assert "its trial cannot run" in capsys.readouterr().out
+    assert learner.fast.mode is Mode.PLAIN
+
+
 class Habits(nn.Module):
     def __init__(self, habit=lambda model: 0):
         super().__init__()
         self.layers = nn.Sequential(nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3))
         self.register_buffer("seen", torch.zeros(()))
+        self.sparse = torch.eye(2).to_sparse()
         self.habit, self.calls, self.history, self.grid = habit, 0, [], None
 
     def forward(self, frames, events):

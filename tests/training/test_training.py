@@ -247,6 +247,12 @@ def test_the_warp_follows_the_weights(cli):
     assert evdeblur.load_model("run/last.safetensors").config.warp == "released"
 
 
+def test_a_key_that_the_starting_weights_would_overrule_is_refused(tiny_stednet, cli, refused):
+    settings = [*TINY_STEDNET, f"train.init={tiny_stednet}", "train.steps=1"]
+    assert "model.warp would have no effect" in refused("train", *settings, "model.warp=released")
+    cli("train", *settings, "model.warp=exact")
+
+
 @pytest.mark.parametrize("name", ["hflip", "transpose"])
 def test_stereo_refuses_augmentation_that_breaks_its_geometry(refused, name):
     assert "stereo geometry" in refused("train", *TINY_STEDNET, f"train.augment.{name}=true")

@@ -3,13 +3,22 @@
 import errno
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
-from helpers import TOY, TOY_MODEL, assert_identical, results_in, state_of, weights_of
+from helpers import (
+    TOY,
+    TOY_MODEL,
+    assert_identical,
+    on_recordings,
+    results_in,
+    state_of,
+    weights_of,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from evdeblur import UserError
@@ -17,6 +26,15 @@ from evdeblur.cli import main
 from evdeblur.inference.network import Network
 
 NO_VALIDATION = [*TOY, "data.simulated.val_scenes=0"]
+
+
+def test_still_training_frames_are_left_out_as_in_a_test(cli, plain):
+    shutil.copy(plain / "sharp" / "000001.png", plain / "frames" / "000001.png")
+    settings = [*on_recordings(TOY, plain), "data.allow_misfit=true", "train.steps=1"]
+    printed = cli("train", *settings, "output=run")
+    cli("test", "--method=blurry", *settings, "test.pictures=0", "output=out")
+    expected = results_in("out")["metrics"]["psnr"]
+    assert f"on 3 training frame(s), not held out; blurry input {expected:.2f} dB" in printed
 
 
 def test_training_frames_are_scored_as_test_py_would_and_pick_nothing(cli):
