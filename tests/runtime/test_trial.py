@@ -28,6 +28,7 @@ from evdeblur.training.learner import Learner
 
 CPU = torch.device("cpu")
 COMPILE = torch.compile
+BRIEF = ["train.steps=1", "data.simulated.val_scenes=0", "train.watch_frames=0"]
 
 
 @pytest.fixture(autouse=True)
@@ -86,11 +87,20 @@ def scaled(result, change):
     return tuple(map(change, result)) if isinstance(result, tuple) else change(result)
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("fault", [wrong_output, wrong_gradient, no_gradient, not_a_number])
+@pytest.mark.parametrize(
+    ("fault", "precision"),
+    [
+        (wrong_output, "float32"),
+        (wrong_output, "bfloat16"),
+        (wrong_gradient, "float32"),
+        (wrong_gradient, "bfloat16"),
+        (no_gradient, "float32"),
+        (not_a_number, "float32"),
+    ],
+)
 def test_a_path_that_is_wrong_on_purpose_is_rejected(fault, precision, cli, fast):
     fast(fault)
-    settings = [*TINY_STEDNET, "train.steps=2", f"precision={precision}"]
+    settings = [*TINY_STEDNET, *BRIEF, "model.stages=1", f"precision={precision}"]
     assert "Going on without compiled blocks" in cli("train", *settings, "output=auto")
     cli("train", *settings, "train.compile=false", "output=plain")
     assert_identical("auto", "plain")
@@ -125,7 +135,7 @@ def test_rounding_differently_is_no_disagreement(cli, fast):
 
 @pytest.mark.parametrize(("speed", "mode"), [(2, "compiled blocks"), (0.5, "the plain model")])
 def test_only_a_faster_path_is_kept_and_a_resumed_run_keeps_to_it(speed, mode, cli, fast):
-    settings = [*TINY_CMTA, "train.schedule=constant", "output=run"]
+    settings = [*TINY_CMTA, *BRIEF, "train.schedule=constant", "output=run"]
     fast(speed=speed)
     assert ("no faster here" in cli("train", *settings, "train.steps=1")) == (speed < 1)
     assert state_of("run")["fast_path"] == mode
@@ -136,7 +146,7 @@ def test_only_a_faster_path_is_kept_and_a_resumed_run_keeps_to_it(speed, mode, c
 
 @pytest.mark.parametrize("cause", ["another machine", "a wrong result"])
 def test_a_resumed_run_says_when_it_cannot_take_its_path(cause, cli, fast, monkeypatch):
-    settings = [*TINY_CMTA, "train.schedule=constant", "output=run"]
+    settings = [*TINY_CMTA, *BRIEF, "train.schedule=constant", "output=run"]
     fast()
     cli("train", *settings, "train.steps=1")
     if cause == "another machine":

@@ -69,11 +69,12 @@ def exposures():
     return sorted(Path("kept").glob("*/*.exposure"))
 
 
-def test_auto_is_private_and_lasts_as_long_as_its_dataset(plain):
+def test_auto_is_private_and_lasts_as_long_as_its_dataset(plain, monkeypatch):
     first, second = dataset(plain), dataset(plain)
     assert [stat.S_IMODE(folder.stat().st_mode) for folder in job_caches()] == [0o700] * 2
-    for _ in torch.utils.data.DataLoader(first, num_workers=1):
-        pass
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", None)  # ours is too long a path for a worker's socket
+        assert len(list(torch.utils.data.DataLoader(first, num_workers=1, timeout=120))) == 4
     copy = pickle.loads(pickle.dumps(first))  # as a spawned worker gets it
     del copy, second
     (folder,) = job_caches()

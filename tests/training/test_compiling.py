@@ -64,7 +64,7 @@ def test_a_failure_is_an_error_if_compiling_was_asked_for(refused, compile_with)
 
 def test_a_failure_on_another_rank_ends_compiling_on_this_one(compile_with, monkeypatch, capsys):
     def gather(_, mine):
-        return [mine, "Its disk is full" if mine is None else mine]
+        return [mine, "Its disk is full" if calls and mine is None else mine]
 
     calls = []
     compile_with(lambda graph, _: lambda *inputs: calls.append(1) or graph(*inputs))

@@ -95,7 +95,11 @@ def test_each_layout_gives_back_the_scene(name, root, clip, cli):
     results = train_and_test(cli, settings)
     assert results["frames"] == len(kept)
     assert ("psnr_sequence" in results["metrics"]) == ("stednet" in settings[1])
-    assert "DIFFERENT" in cli("check", *settings)
+    checked = cli("check", *settings)
+    if name == "highrev-refid":  # the published count is that of NTIRE's release
+        assert "published" not in checked
+    else:
+        assert "DIFFERENT" in checked
     assert snapshot(root) == before
 
 
