@@ -97,12 +97,16 @@ class Caller:
     ) -> Outputs:
         with path.on(), autocast(self.device, self.dtype):
             if stream is None:
-                return path.call(self._afresh, torch.stack(frames, 1), torch.stack(grids, 1))
-            return self._checked(stream(clip, frames, grids), frames[0])
+                stacked = torch.stack(frames, 1), torch.stack(grids, 1)
+                return path.call(_afresh, self.model, *stacked)
+            return _checked(stream(clip, frames, grids), frames[0], self.model)
 
-    def _afresh(self, frames: Tensor, grids: Tensor) -> Outputs:
-        return self._checked(self.model(frames, grids), frames)
 
-    def _checked(self, out: Outputs, frames: Tensor) -> Outputs:
-        check_outputs(out, frames, self.model)
-        return {name: out[name] for name in ("frames", "disparity") if name in out}
+def _afresh(model: nn.Module, frames: Tensor, grids: Tensor) -> Outputs:
+    """As a method it would tie its graph to the `Caller`, whose memory would then be freed late."""
+    return _checked(model(frames, grids), frames, model)
+
+
+def _checked(out: Outputs, frames: Tensor, model: nn.Module) -> Outputs:
+    check_outputs(out, frames, model)
+    return {name: out[name] for name in ("frames", "disparity") if name in out}

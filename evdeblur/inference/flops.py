@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import BackwardCFunction
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from .network import Network, Size
+from .probes import Watcher
 from .streaming import CLIPS
 from .tiling import tiles
 
@@ -56,7 +56,7 @@ def _is_costly(operator: str) -> bool:
     return name != "linalg_vector_norm" and not _COSTLY.isdisjoint(name.split("_"))
 
 
-class _Counter(TorchDispatchMode):
+class _Counter(Watcher):
     def __init__(self) -> None:
         super().__init__()
         self.total = 0

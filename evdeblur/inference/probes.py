@@ -1,4 +1,4 @@
-"""The memory that a model needs, found by running it."""
+"""Watching a model run, and the memory that it needs."""
 
 import weakref
 from typing import Any
@@ -13,7 +13,15 @@ from evdeblur.models.building import Traits
 SIDE = 64
 
 
-class _LiveBytes(TorchDispatchMode):
+class Watcher(TorchDispatchMode):
+    """Sees each operator that runs while it is on."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else torch loads its compiler, which takes a second
+
+
+class _LiveBytes(Watcher):
     """Follows the total size of the tensors that were made while it was on and are still alive."""
 
     def __init__(self, known: list[Tensor]) -> None:

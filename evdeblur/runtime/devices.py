@@ -79,15 +79,27 @@ def true_float32() -> Iterator[None]:
     switches = [backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul]
     switches += [backends.mkldnn.conv, backends.mkldnn.rnn, backends.mkldnn.matmul]
     rounding = {s: s.fp32_precision for s in switches if s.fp32_precision in ("tf32", "bf16")}
+    older = _older_switch_is_on()
+    if older:  # `cudnn.flags`, which a model may use, fails unless it agrees with the newer ones
+        backends.cudnn.allow_tf32 = False
     for switch in rounding:
         switch.fp32_precision = "ieee"
     try:
         yield
     finally:
+        if older:
+            backends.cudnn.allow_tf32 = True
         for switch, precision in rounding.items():
             switch.fp32_precision = "none"  # so that it follows its backend again, if it did
             if switch.fp32_precision != precision:
                 switch.fp32_precision = precision
+
+
+def _older_switch_is_on() -> bool:
+    try:
+        return bool(torch.backends.cudnn.allow_tf32)
+    except RuntimeError:  # the caller's program has moved on to the newer ones
+        return False
 
 
 def convolves_in_tf32() -> bool:

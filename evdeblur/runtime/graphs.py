@@ -4,7 +4,9 @@ A network launches thousands of short kernels, and a GPU often runs them faster 
 them. A graph records them once, and sends them all in one call. No Python runs in a replay.
 """
 
-from collections.abc import Callable, Hashable
+import gc
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +17,18 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 class _Graph(NamedTuple):
     graph: torch.cuda.CUDAGraph
     result: Any  # each replay overwrites its tensors
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Freeing some earlier graph would spoil the one that is being recorded."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Graphs:
@@ -99,6 +113,7 @@ class Graphs:
         graph = torch.cuda.CUDAGraph()
         # A failed recording leaves its stream current. The loader's thread goes on meanwhile.
         with (
+            _without_garbage_collection(),
             torch.cuda.stream(self.stream),
             torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local"),
         ):

@@ -40,6 +40,14 @@ def test_true_float32_holds_whatever_the_caller_chose_and_gives_it_back(
     assert getattr(owner, name) == value
 
 
+def test_a_model_may_set_cudnns_flags_under_true_float32(lasting_precision_undone):
+    with true_float32():
+        with BACKENDS.cudnn.flags(enabled=False):
+            assert not BACKENDS.cudnn.enabled
+        assert BACKENDS.cudnn.conv.fp32_precision != "tf32"
+    assert BACKENDS.cudnn.allow_tf32
+
+
 def test_the_budget_counts_only_memory_that_any_tensor_may_have(monkeypatch):
     segment = {"device": 0, "segment_pool_id": (0, 0), "total_size": 300, "allocated_size": 100}
     segments = [segment, segment | {"segment_pool_id": (0, 1)}, segment | {"device": 1}]
