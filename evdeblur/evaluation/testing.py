@@ -173,6 +173,7 @@ def method_for(config: Config, subject: Checkpoint | str, trust: Trust, world: W
             settings.tile,
             settings.ensemble,
             compile=settings.compile,
+            setting="test.compile",
         )
     # A baseline gives as many frames as the config's model, so that their scores compare.
     traits = Traits(output_frames=Traits.of(create_model(config)).output_frames)

@@ -41,12 +41,13 @@ class Caller:
         streams: bool,
         wish: Wish,
         calls: int,
+        setting: str,
     ) -> None:
         self.model, self.device, self.dtype, self.streams = model, device, dtype, streams
         # What a stream computes differs from clip to clip, so each part gets a graph of its own.
         parts = list(model.children()) if streams else []
         workload = Workload(model, blocks_of(model), device, dtype, frozen=True, parts=parts)
-        self.fast = Selection(workload, wish, calls, World(device), _say, "compile")
+        self.fast = Selection(workload, wish, calls, World(device), _say, setting)
         self.tunes = bool(self.fast.modes)
 
     def new_video(self) -> Stream:
@@ -61,10 +62,18 @@ class Caller:
             stack.enter_context(true_float32())
             if self.tunes:
                 stack.enter_context(tuned_convolutions())
-            self.fast.prove(frames[0].shape, partial(self._try, clip, frames, grids))
+            path = self.fast.path_for(frames[0].shape, partial(self._try, clip, frames, grids))
             synchronise(self.device)
             began = time.perf_counter()
-            out = self._within_memory(stream, clip, frames, grids)
+            try:
+                out = self._run(path, stream, clip, frames, grids)
+            except RuntimeError as error:  # a stream holds more as it goes on than in the trial
+                if not (is_out_of_memory(error) and path.mode.records and self.fast.wish == "auto"):
+                    raise
+                out = None
+            if out is None:  # outside the handler, which still holds that memory
+                self.fast.abandon("it runs out of memory")
+                out = self._run(self.fast.path, stream, clip, frames, grids)
             synchronise(self.device)
             return out, time.perf_counter() - began
 
@@ -73,19 +82,6 @@ class Caller:
     ) -> Outputs:
         out = self._run(path, self.new_video(), clip, frames, grids)
         return {f'out["{name}"]': value for name, value in out.items()}
-
-    def _within_memory(
-        self, stream: Stream, clip: Sequence[int], frames: list[Tensor], grids: list[Tensor]
-    ) -> Outputs:
-        """A stream holds more as it goes on than it did in the trial."""
-        if self.fast.wish == "auto" and self.fast.path.mode.records:
-            try:
-                return self._run(self.fast.path, stream, clip, frames, grids)
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-            self.fast.abandon("it runs out of memory")
-        return self._run(self.fast.path, stream, clip, frames, grids)
 
     def _run(
         self,

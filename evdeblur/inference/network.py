@@ -53,15 +53,17 @@ class Network:
         ensemble: bool = False,
         thrifty: bool = False,
         compile: Wish = False,
+        setting: str = "--compile",
     ) -> None:
         """Frames are run whole unless `tile` gives a size or they do not fit in memory.
 
         `thrifty` also tiles very large frames on a CPU, whose memory other programs share.
+        `setting` is the user's name for `compile`, for messages.
         """
         self.thrifty = thrifty and device.type == "cpu"
         self.model = to_channels_last(model.to(device)).eval()
         self.encoding, self.device, self.dtype, self.tile = encoding, device, dtype, tile
-        self.compile = compile
+        self.compile, self.setting = compile, setting
         self.traits = Traits.of(model)
         self.flips = [Flips()]
         if ensemble:
@@ -131,7 +133,9 @@ class Network:
             if core is not None:  # tiles have many shapes, and memory is short
                 calls = 0
             streams = self.streams_at(size)
-            caller = Caller(self.model, self.device, self.dtype, streams, self.compile, calls)
+            caller = Caller(
+                self.model, self.device, self.dtype, streams, self.compile, calls, self.setting
+            )
             self._callers[size] = caller
         caller = self._callers[size]
         self._release(but=caller)

@@ -208,5 +208,7 @@ def to_channels_last(model: M) -> M:
     """
     for parameter in model.parameters():
         if parameter.ndim == 4:
-            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+            moved = parameter.data.to(memory_format=torch.channels_last)
+            if moved.stride() != parameter.stride():
+                parameter.data = moved
     return model

@@ -89,13 +89,17 @@ class Selection:
         if usual and usual != [earlier]:
             self.say(f"This run keeps to {earlier}, as before, unless {self.setting} changes.")
 
-    def prove(self, shape: Hashable, work: Work) -> None:
-        """Try the path on a batch of a new `shape`, and go on to a slower one if need be.
+    def path_for(self, shape: Hashable, work: Work) -> FastPath:
+        """For this batch. If its `shape` is new, `work` first runs it in a trial.
 
         A failure inside a step would leave the other ranks waiting for this one's gradients.
         """
-        if not self.modes or shape in self.proven:
-            return
+        if self.modes and shape not in self.proven:
+            self._prove(shape, work)
+        return self.path if shape in self.proven else FastPath(self.workload, Mode.PLAIN)
+
+    def _prove(self, shape: Hashable, work: Work) -> None:
+        """Go on to a slower mode for as long as the fastest one fails."""
         self.release()
         with ExitStack() as stack:
             trial = self._begin_trial(stack, work)
@@ -118,6 +122,7 @@ class Selection:
     def _give_up(self, problem: str) -> None:
         """Drop the fastest mode that is left. Only under `auto` may that be the last."""
         mode = self.modes.pop(0)
+        self.release()
         self.path = FastPath(self.workload, Mode.PLAIN)
         if not self.modes and self.wish != "auto":
             raise UserError(f"Cannot use {mode}: {problem}. Set {self.setting}=auto or false.")

@@ -107,8 +107,8 @@ class Learner:
             Scalars on the device, the same on all ranks: the loss terms, "grad_norm", and
             "skipped", which is 1 if either was not finite. Then nothing has been learned.
         """
-        self.fast.prove(parts[0]["frames"].shape, partial(self._try, parts[0]))
-        path, device = self.fast.path, self.world.device
+        path = self.fast.path_for(parts[0]["frames"].shape, partial(self._try, parts[0]))
+        device = self.world.device
         decay = min(self.train.ema or 0, (1 + step) / (10 + step))  # forgets the start quickly
         with path.on():
             if not path.mode.records:

@@ -12,7 +12,7 @@ SWITCHES = [BACKENDS.cudnn.conv, BACKENDS.cuda.matmul, BACKENDS.mkldnn.matmul, B
 def test_a_weight_that_is_channels_last_already_keeps_its_memory(shape):
     model = to_channels_last(nn.ParameterList([torch.rand(shape)]))
     first = model[0].data
-    assert first.is_contiguous(memory_format=torch.channels_last)
+    assert first.stride() == torch.empty(shape, memory_format=torch.channels_last).stride()
     assert to_channels_last(model)[0].data_ptr() == first.data_ptr()
 
 

@@ -158,6 +158,10 @@ class Scaled(nn.Module):
         return {"frames": frames * self.gain(frames)}
 
 
+def caller_of(model):
+    return Caller(model, CPU, torch.float32, False, "auto", 9, "compile")
+
+
 def call(caller):
     frame = torch.rand(1, 3, 4, 4)
     out, _ = caller.call(None, [0], [frame], [frame])
@@ -165,9 +169,7 @@ def call(caller):
 
 
 def test_a_recording_that_fails_leaves_the_plain_model(capsys):
-    caller = Caller(
-        Scaled(lambda frames: frames.max().item()), CPU, torch.float32, False, "auto", 9
-    )
+    caller = caller_of(Scaled(lambda frames: frames.max().item()))
     for _ in range(3):
         call(caller)
     assert "Going on without a CUDA graph: RuntimeError" in capsys.readouterr().err
@@ -177,7 +179,7 @@ def test_graphs_that_run_out_of_memory_later_are_given_up(monkeypatch):
     def full(*_):
         raise torch.OutOfMemoryError
 
-    caller = Caller(Scaled(), CPU, torch.float32, False, "auto", 9)
+    caller = caller_of(Scaled())
     call(caller)
     assert caller.fast.mode is Mode.GRAPHS
     monkeypatch.setattr(Graphs, "call", full)
@@ -186,7 +188,7 @@ def test_graphs_that_run_out_of_memory_later_are_given_up(monkeypatch):
 
 
 def test_a_networks_graphs_are_freed_with_it():
-    caller = Caller(Scaled(), CPU, torch.float32, False, "auto", 9)
+    caller = caller_of(Scaled())
     for _ in range(3):
         call(caller)
     graphs = weakref.ref(caller.fast.path.graphs)

@@ -58,7 +58,8 @@ def fast(monkeypatch):
 def test_compiled_blocks_give_the_plain_models_step_and_score(settings, cli):
     scores = []
     for wish in ("false", "true"):
-        cli("train", *settings, "train.steps=2", f"train.compile={wish}", f"output={wish}")
+        train = "train.steps=2", "train.checkpoint_activations=true", f"train.compile={wish}"
+        cli("train", *settings, *train, f"output={wish}")
         test = "test.pictures=0", f"test.compile={wish}", f"output={wish}"
         cli("test", "--checkpoint", "false/last.safetensors", *test)
         scores.append(results_in(wish)["metrics"])
@@ -166,6 +167,11 @@ def test_a_batch_that_is_not_finite_leaves_the_trial_to_the_next(fast):
     assert learner.fast.mode is None
     learner.step([batch], 1e-3, 1)
     assert learner.fast.mode is Mode.COMPILED
+    fast(lambda _: pytest.fail)  # another shape must not take the path before its own trial
+    learner.fast.path = FastPath(learner.fast.workload, Mode.COMPILED)
+    assert learner.step([{name: x[:1] * torch.nan for name, x in batch.items()}], 1e-3, 2)[
+        "skipped"
+    ]
 
 
 def test_a_model_that_cannot_have_a_trial_trains_plainly(fast, capsys):
