@@ -28,6 +28,14 @@ from evdeblur.data.events.encodings import Encoding
 from evdeblur.data.sampling.clips import Augmentation, ClipKey, Clips
 
 
+def test_the_pages_subclass_of_cmta_keeps_its_stream(cli):
+    write_page("extending.md")
+    settings = ["--config", "cmta/gopro", "model.name=with_head.py:WithHead", *TINY_CMTA[2:]]
+    cli("train", *settings, "train.steps=1", "output=run")
+    cli("test", *settings, "--checkpoint", "run/last.safetensors", "output=run")
+    assert results_in("run")["cost"]["streamed"]
+
+
 def test_the_page_as_written(cli, refused):
     commands = write_page("extending.md")
     with Path("my_model.yaml").open("a") as config:

@@ -18,7 +18,10 @@ def truth_in(folder: Path, frames: list[Path]) -> dict[str, Any]:
     metadata, folders = read_metadata(folder), _truth_folders(folder)
     count, rectified = len(folders) or 1, "rectified" in metadata
     if metadata.get("sharp_count", 1) not in (1, count):
-        raise UserError(f"{folder} lacks some of its {metadata['sharp_count']} folders of truth.")
+        raise UserError(
+            f"{folder} lacks some of the {metadata['sharp_count']} folders of truth in sequence/ "
+            f"that its {METADATA} states. Restore them, or remove sharp_count from that file."
+        )
     sharp = zip(*(partners(frames, f, IMAGE_SUFFIXES) for f in folders), strict=True)
     disparity = None
     if maps := child(folder, "disparity"):  # it need not cover every frame

@@ -102,7 +102,7 @@ class Output:
             if key.endswith(" checksum"):
                 changes.append(f"the {key} differs")
             else:
-                changes.append(f"{key} was {'not given' if was is None else was}")
+                changes.append(f"there, {key} was {'not given' if was is None else was}")
         return "; ".join(changes)
 
     def _read_record(self) -> Run | None:

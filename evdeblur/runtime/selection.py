@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import ValidationError, WrapValidator
 
 from evdeblur.data.errors import UserError
 
@@ -14,7 +15,15 @@ from .fast_path import FastPath, Mode, Workload
 from .ranks import World
 from .trial import Trial, Work, trying
 
-Wish = bool | Literal["auto", "graphs"]
+
+def _one_message(value: Any, check: Callable[[Any], Any]) -> Any:
+    try:
+        return check(value)
+    except ValidationError as error:
+        raise ValueError(f"must be auto, true, false or graphs, not {value!r}") from error
+
+
+Wish = Annotated[bool | Literal["auto", "graphs"], WrapValidator(_one_message)]
 
 # Under `auto`, the steps or frames from which each wins back the time that it takes to set up.
 WORTH_RECORDING = 100
@@ -179,7 +188,9 @@ class Selection:
         times = f"{1000 * fast:.1f} ms against the plain model's {1000 * plain:.1f}"
         if self.must_be_faster and fast >= plain:
             return f"it is no faster here, at {times}"
-        self.say(f"Using {mode}. The results agree, {plain / fast:.1f} times as fast: {times}.")
+        self.say(
+            f"Using {mode}. The results agree, at {plain / fast:.1f} times the speed: {times}."
+        )
         return None
 
     def _fault(self, trial: Trial) -> str | None:

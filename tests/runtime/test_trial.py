@@ -131,7 +131,7 @@ def test_rounding_differently_is_no_disagreement(cli, fast):
 
     fast(in_float32)
     printed = cli("train", *TINY_CMTA, "train.steps=1", "precision=bfloat16")
-    assert "Using compiled blocks. The results agree, 2.0 times as fast" in printed
+    assert "Using compiled blocks. The results agree, at 2.0 times the speed" in printed
 
 
 @pytest.mark.parametrize(("speed", "mode"), [(2, "compiled blocks"), (0.5, "the plain model")])

@@ -53,6 +53,12 @@ def test_auto_learns_the_same_whether_compiling_works_or_not(cli, compile_with, 
     assert_identical("a", "b")
 
 
+def test_a_wrong_value_lists_the_right_ones(refused):
+    assert "must be auto, true, false or graphs, not 'fast'" in refused(
+        "train", "test.compile=fast"
+    )
+
+
 def test_graphs_are_left_out_on_a_cpu(cli):
     assert "needs a CUDA GPU" in cli("train", *TOY, "train.steps=1", "train.compile=graphs")
 
