@@ -101,8 +101,10 @@ class Output:
                 continue
             if key.endswith(" checksum"):
                 changes.append(f"the {key} differs")
+            elif was is None:
+                changes.append(f"{key} was not given to it")
             else:
-                changes.append(f"there, {key} was {'not given' if was is None else was}")
+                changes.append(f"{key} was {was}")
         return "; ".join(changes)
 
     def _read_record(self) -> Run | None:
