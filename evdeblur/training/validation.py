@@ -14,7 +14,6 @@ from evdeblur.data.errors import UserError
 from evdeblur.data.io.images import Image
 from evdeblur.data.recording import Recording
 from evdeblur.evaluation.evaluator import Evaluator
-from evdeblur.evaluation.metrics import is_still
 from evdeblur.evaluation.pictures import pictures_of
 from evdeblur.evaluation.protocols import choose_protocol
 from evdeblur.evaluation.scorer import Scorer
@@ -63,6 +62,7 @@ class Validator:
         frames = self.plan.watched
         if self.as_published:
             return frames
+        is_still = self.scorer.is_still
         return [(r, k) for r, k in frames if not is_still(r.frame(k), r.truth(k)[0])] or frames
 
     def network(self, model: nn.Module) -> Network:
