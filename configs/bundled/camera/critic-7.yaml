@@ -1,4 +1,4 @@
-# The seventh stage, against the finished cmta-small: more patterns that hardly move.
+# The seventh stage, against cmta-small's sixth: more patterns that hardly move.
 base: critic-6.yaml
 seed: 6
 data:
