@@ -1,9 +1,9 @@
 #!/bin/bash
 # Trains on every GPU of every node, and requeues itself at the time limit or on pre-emption.
 #
-#   sbatch [--nodes=2] scripts/train.slurm --config cmta/gopro data.root=/data/gopro
+#   sbatch [--nodes=2] train.slurm --config cmta/gopro data.root=/data/gopro
 #
-# Submit it from the clone, with the Python environment active. Add your partition and account.
+# Submit it with the Python environment active. Add your partition and account.
 # RANKS_PER_NODE=3 before `sbatch` starts that many ranks on a node, not one for each GPU.
 #
 #SBATCH --job-name=evdeblur
@@ -33,7 +33,7 @@ trap : TERM
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" \
     torchrun --nnodes="$SLURM_JOB_NUM_NODES" --nproc-per-node="${RANKS_PER_NODE:-gpu}" \
     --rdzv-backend=c10d --rdzv-endpoint="$leader:$port" --rdzv-id="$SLURM_JOB_ID" \
-    train.py "$@" &
+    -m evdeblur train "$@" &
 step=$!
 
 # A trapped signal ends `wait` early.

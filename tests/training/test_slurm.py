@@ -45,7 +45,7 @@ def test_the_ranks_get_the_cores_and_time_to_save_and_their_status_is_the_jobs(s
     assert calls() == [
         "srun --cpus-per-task=32",
         "torchrun 270 [--nnodes=2][--nproc-per-node=gpu][--rdzv-backend=c10d]"
-        "[--rdzv-endpoint=node1:20042][--rdzv-id=42][train.py][data.root=my data]",
+        "[--rdzv-endpoint=node1:20042][--rdzv-id=42][-m][evdeblur][train][data.root=my data]",
     ]
 
 
