@@ -3,7 +3,7 @@ VENV ?= .venv
 MINUTES ?= 8
 BIN := $(VENV)/bin
 
-.PHONY: install demo demo-stereo test lint gpu
+.PHONY: install demo demo-stereo test lint gpu docs
 
 install: $(VENV)/.installed
 
@@ -26,6 +26,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(call install,.[dev])
+	touch $(VENV)/.installed $(VENV)/.installed-docs
+
+$(VENV)/.installed-docs: pyproject.toml | $(BIN)/python
+	$(call install,.[docs])
 	touch $(VENV)/.installed
 
 demo demo-stereo: $(VENV)/.installed
@@ -39,6 +43,12 @@ test: $(VENV)/.installed-dev
 
 gpu: $(VENV)/.installed-dev
 	$(BIN)/python scripts/dev/gpu-report --minutes $(MINUTES)
+
+# It starts afresh, because Sphinx checks the links only of the pages that it reads.
+docs: $(VENV)/.installed-docs
+	rm -rf build/docs build/doctrees
+	$(BIN)/python -m sphinx -q -W -c docs/site -d build/doctrees . build/docs
+	@echo "Open build/docs/index.html in a browser."
 
 # mypy reads the source laid out as it is installed, with data/ inside evdeblur/.
 lint: $(VENV)/.installed-dev
