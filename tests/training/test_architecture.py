@@ -13,6 +13,7 @@ from helpers import ROOT, TINY_CMTA
 
 from cmta.encoder import PyramidEncoder
 
+PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 MOST_CALLS = 8
 SOURCES = [ROOT / name for name in ("train.py", "evdeblur", "cmta", "stednet", "data")]
 
@@ -47,9 +48,21 @@ def test_the_way_from_train_py_to_the_model_is_short_and_the_manual_walks_it(mon
     calls = calls_from_train_py_to_cmta(monkeypatch)
     assert len(calls) <= MOST_CALLS, calls
 
-    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
-    walked = re.findall(r"^\d+\. `([\w.]+)` in `([\w/.]+)`", page, re.M)
+    walked = re.findall(r"^\d+\. `([\w.]+)` in `([\w/.]+)`", PAGE, re.M)
     assert [(file, function) for function, file in walked] == calls
+
+
+def test_the_manual_names_only_files_and_definitions_that_exist():
+    paths = re.findall(r"`((?:evdeblur|cmta|stednet|data|configs|scripts|tests)/[\w/.-]*)`", PAGE)
+    assert len(paths) > 30
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+    definitions = re.findall(r"`([\w.]+)`,?\s+in\s+`([\w/]+\.py)`", PAGE)
+    assert len(definitions) > 20
+    for name, file in definitions:
+        last = name.rpartition(".")[2]
+        source = (ROOT / file).read_text(encoding="utf-8")
+        assert re.search(rf"(def |class |^){last}\b", source, re.M), (name, file)
 
 
 def test_the_trainer_and_the_test_loop_load_nothing_of_the_camera_tool():
