@@ -82,8 +82,7 @@ def test_the_site_has_every_page_and_no_dead_link(site):
     )
     pages = [page.relative_to(ROOT).with_suffix("").as_posix() for page in PAGES]
     assert sorted(sidebar) == sorted([*pages, "CHANGELOG"])
-    guides = [f"docs/guides/{name}" for name in GUIDES if f"docs/guides/{name}" in pages]
-    assert sidebar[: len(guides)] == guides
+    assert sidebar[: len(GUIDES)] == [f"docs/guides/{name}" for name in GUIDES]
 
     search_index = (site / "searchindex.js").read_text("utf-8")
     assert all(f'"{page}"' in search_index for page in pages)
@@ -92,7 +91,9 @@ def test_the_site_has_every_page_and_no_dead_link(site):
 
 def test_each_kind_of_broken_link_is_found(tmp_path):
     shutil.copytree(ROOT / "docs/site", "checkout/docs/site")
+    conf = (ROOT / "docs/site/conf.py").read_text(encoding="utf-8")
     files = {
+        "docs/site/conf.py": conf + "NAVIGATION = {'All': ['docs/models']}",
         "evdeblur/version.py": "__version__ = '1'",
         "configs/a.yaml": "name: <b>",
         "docs/models.md": "# Models\n\n## St-EDNet's `warp`",

@@ -81,7 +81,7 @@ def add_navigation(_app, page, source):
     if page != root_doc:
         return
     for caption, pages in NAVIGATION.items():
-        entries = "\n".join(page for page in pages if (ROOT / f"{page}.md").exists())
+        entries = "\n".join(pages)
         source[0] += f"\n\n```{{toctree}}\n:hidden:\n:caption: '{caption}'\n\n{entries}\n```\n"
 
 
