@@ -1,8 +1,13 @@
 """Score several methods as the events get worse, and plot the curves."""
 
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from .arguments import CONFIG_HELP, Arguments, labelled, path, usage_error
+
+if TYPE_CHECKING:
+    from evdeblur.config import Config
+    from evdeblur.evaluation.subjects import Subject
 
 
 def declare(add: Arguments) -> None:
@@ -33,17 +38,25 @@ def _parse_setting(text: str) -> tuple[str, list[float]]:
     return key, values
 
 
+def _config_of_the_weights(subjects: list[tuple[str, "Subject"]], overrides: list[str]) -> "Config":
+    """The first one's. But grey weights can only be scored in grey, wherever they stand."""
+    from evdeblur.evaluation.subjects import shared_config
+
+    for label, subject in subjects:
+        if not isinstance(subject, str) and subject.config.test.grey:
+            config = shared_config(subjects, ["test.grey=true", *overrides])
+            if config.test.grey:
+                print(f"The config of {label} has test.grey, so every method is scored in grey.")
+            return config
+    return shared_config(subjects, overrides)
+
+
 def run(options: Namespace) -> None:
     from evdeblur.camera import services
     from evdeblur.config import load_config
     from evdeblur.config.unused_keys import refuse_unused_in_sweep
     from evdeblur.evaluation.configuring import named_parts
-    from evdeblur.evaluation.subjects import (
-        BASELINES,
-        find_subjects,
-        shared_config,
-        trained_configs,
-    )
+    from evdeblur.evaluation.subjects import BASELINES, find_subjects, trained_configs
     from evdeblur.tables.spec import SCORES
     from evdeblur.tables.sweeping import Sweep
 
@@ -56,7 +69,7 @@ def run(options: Namespace) -> None:
     for text in options.checkpoint:
         label, weights = labelled(text)
         subjects += find_subjects(label, weights, given)
-    base = given or shared_config(subjects, options.overrides)
+    base = given or _config_of_the_weights(subjects, options.overrides)
     scores = list(SCORES)
     for metric in base.test.metrics:
         scores += [metric.title, f"{metric.title}_sequence"]

@@ -76,6 +76,8 @@ class Sweep:
         curves = {}
         for number, seeds in enumerate(variants, 1):
             marks = marks_of(seeds)
+            if self.base.test.grey:
+                marks.append("in grey")
             if len(variants) > 1:
                 marks.insert(0, f"variant {number}")
             curve = {}
