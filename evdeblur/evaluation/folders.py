@@ -11,13 +11,14 @@ from evdeblur.config import Config
 from evdeblur.data.datasets.catalog import DataSettings
 from evdeblur.data.datasets.counts import PUBLISHED_COUNTS
 from evdeblur.data.datasets.identity import describe_dataset, mark_of
-from evdeblur.data.errors import UserError
+from evdeblur.data.errors import UserError, some
 from evdeblur.data.formats.layouts import is_recording
 from evdeblur.data.formats.time_table import TIMES
 from evdeblur.data.io.images import Array, Image
 from evdeblur.runs.provenance import code_of_scoring
 from evdeblur.runs.results_file import Results
 
+from .channel_order import SWAPPED, has_swapped_colours
 from .instants import pair_by_time
 from .pairing import Paired, Pairing
 from .predictions import Predicted
@@ -60,6 +61,9 @@ def score_images(
     scores = Scores(frames, scorer.missing)
     results = describe_scores(scores, scorer, method or home.name, dataset)
     results["notices"] = scoring.notices
+    if scoring.swapped:
+        count = f"{len(scoring.swapped)} of {len(frames)} frame(s)"
+        results["notices"].append(f"{SWAPPED} It shows in {count}: {some(scoring.swapped, 3)}.")
     results["code"] = code_of_scoring(None if isinstance(truth, Path) else truth)
     return results, scores
 
@@ -86,6 +90,7 @@ class _Scoring:
         self.scorer = scorer
         self.as_published = False  # every frame counts, as in the papers
         self.notices: list[str] = []
+        self.swapped: list[Path] = []  # results whose red and blue seem to be exchanged
 
     def score_all(self, paired: Paired, truths: Mapping[str, Truth]) -> list[FrameScores]:
         _refuse_unlike_folders(paired)
@@ -113,6 +118,8 @@ class _Scoring:
         if result.folder.has_images:
             image = result.image(sharp.shape[:2])
             self.scorer.check_colour(image, sharp, result.path, "--grey", blurry)
+            if has_swapped_colours(image, sharp):
+                self.swapped.append(result.path)
             scores.values = self._of_images(result, image, sharp, truth, index)
         known = truth.disparity(index) if result.folder.maps else None
         if known is not None:

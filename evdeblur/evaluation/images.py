@@ -1,5 +1,6 @@
 """Images as a user's program holds them: arrays or tensors, alone or in batches."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from evdeblur.data.io.white import White
 from evdeblur.data.parts import describe_value
 from evdeblur.data.recording import Recording
 
+from .channel_order import SWAPPED, has_swapped_colours
 from .evaluator import frames_to_score
 from .scorer import Scorer
 from .scores import FrameScores, Scores
@@ -110,5 +112,7 @@ def _score(
     scorer: Scorer, number: int, result: Image, truth: Image, blurry: Image | None
 ) -> FrameScores:
     scorer.check_colour(result, truth, f"Image {number} of the result", "grey=True", blurry)
+    if has_swapped_colours(result, truth):
+        warnings.warn(SWAPPED, stacklevel=2)
     still = None if blurry is None else scorer.equals_truth(blurry, truth)
     return FrameScores("", str(number), scorer(result, truth), still=still)
