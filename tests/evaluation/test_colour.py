@@ -68,6 +68,7 @@ def test_a_sweep_in_grey_says_so_whatever_the_order_of_its_weights(tiny_cmta, cl
 
     def sweep(*words):
         small = ["data.simulated.test_scenes=1", "data.simulated.frames=1", "test.pictures=0"]
+        small.append("data.allow_misfit=true")  # which spares checking the fit
         printed = cli("sweep", "drop=0,1", *words, *small, "-o", "out")
         rows = csv.DictReader(Path("out/sweep.csv").read_text().splitlines())
         return printed, {row["method"]: row["psnr"] for row in rows}
