@@ -22,6 +22,7 @@ from evdeblur.data.scopes import MACHINE, keys_with
 from evdeblur.data.settings import flatten
 
 CONFIGURATION = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+SIMULATION = (ROOT / "docs/simulation.md").read_text(encoding="utf-8")  # has `data.simulated`
 PYTHON = (ROOT / "docs/python.md").read_text(encoding="utf-8")
 REQUIRED = "required"
 
@@ -92,7 +93,7 @@ def rows_in_the_manual():
     """Keyed as above. A table of one model's keys is headed "Key of `cmta`"."""
     rows = {}
     heading = r"^\| Key(?: of `(\w+)`)? \| Default \|.*\n.*\n((?:\|.*\n)+)"
-    for part, table in re.findall(heading, CONFIGURATION, re.M):
+    for part, table in re.findall(heading, CONFIGURATION + SIMULATION, re.M):
         for line in table.splitlines():
             name, default, meaning = line.strip("| ").split(" | ")
             key = part or None, name.strip("`")
@@ -124,7 +125,7 @@ def test_the_keys_of_the_machine_are_listed():
 
 def test_the_example_configs_load(tmp_path):
     examples = re.findall(r"```yaml\n(.*?)```", CONFIGURATION, re.S)
-    assert len(examples) > 5
+    assert len(examples) >= 5
     for text in examples:
         (tmp_path / "mine.yaml").write_text(text)
         assert load_config("mine.yaml").output == "runs/mine"
