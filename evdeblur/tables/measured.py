@@ -192,7 +192,11 @@ class Measurement:
         return as_tested or self.cost.get("proportional", True)
 
     def follows(self, config: Config) -> bool:
-        return self.trained is None or full_recipe(self.trained) == full_recipe(config)
+        """Whether it has this config's recipe, as far as weights tell: they omit the precision."""
+        if self.trained is None:
+            return True
+        trained = self.trained.model_copy(update={"precision": config.precision})
+        return full_recipe(trained) == full_recipe(config)
 
     def run_otherwise_than(self, config: Config) -> list[str]:
         """The keys of a built-in model that its weights leave open, and that `config` has not."""

@@ -264,6 +264,20 @@ def test_a_users_table_is_run_compiled_swept_and_never_stale(plain, clip, cli, p
     assert not any(job.is_finished() for job in jobs_of("table.yaml", toy=False))
 
 
+def test_rows_whose_configs_state_a_precision_keep_their_own_runs(plain, cli):
+    settings = {"model": {"name": TOY_MODEL}, "data": {"name": "recording", "root": str(plain)}}
+    for name, lr in (("slow", 0.001), ("fast", 0.1)):
+        own = {"precision": "float32", "train": {"steps": 1, "lr": lr, "watch_frames": 0}}
+        Path(f"{name}.yaml").write_text(json.dumps(settings | own))
+    rows = "[{label: Slow, config: slow.yaml}, {label: Fast, config: fast.yaml}]"
+    Path("table.yaml").write_text(f"columns: [psnr]\nrows: {rows}")
+    assert "other recipe" not in reproduce("table.yaml", "test.pictures=0")
+    lines = csv.DictReader(cli("table", "table.yaml", "--format", "csv").splitlines())
+    shown = {line["method"].split()[0]: float(line["ours"]) for line in lines}
+    for row, run in (("Slow", "runs/slow/seed-0"), ("Fast", "runs/fast/seed-0")):
+        assert shown[row] == pytest.approx(results_in(run)["metrics"]["psnr"])
+
+
 def test_gpus_are_shared_out_so_that_each_batch_divides(monkeypatch):
     seen = []
 
