@@ -172,15 +172,25 @@ def assert_identical(a, b):
     assert state_of(a)["best"] == state_of(b)["best"]
 
 
+def files_shown_in(page):
+    """Each fenced block that follows a line such as "`ours.yaml`:", by that name."""
+    return dict(re.findall(r"^`([\w./-]+)`:\n\n```\w+\n(.*?)```", page, re.S | re.M))
+
+
+def shell_lines_in(page):
+    """The commands of a page's `sh` blocks, each on one line."""
+    shell = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
+    return re.sub(r"\s*\\\n\s*", " ", shell).splitlines()
+
+
 def write_page(name):
     """Saves the examples and each file that a page shows, and returns its `evdeblur` commands."""
     page = (ROOT / "docs" / name).read_text()
     shutil.copytree(ROOT / "docs" / "examples", ".", dirs_exist_ok=True)
-    for path, text in re.findall(r"`([\w./-]+)`:\n\n```\w+\n(.*?)```", page, re.S):
+    for path, text in files_shown_in(page).items():
         Path(path).parent.mkdir(exist_ok=True)
         Path(path).write_text(text)
-    shell = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).replace("\\\n", "")
-    return [shlex.split(line, comments=True)[1:] for line in shell.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in shell_lines_in(page)]
 
 
 def make_rig(

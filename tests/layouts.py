@@ -1,5 +1,7 @@
 """Writes one moving scene in each dataset's own format, with its types and compression."""
 
+from functools import cache
+
 import cv2
 import h5py
 import hdf5plugin
@@ -9,6 +11,9 @@ import yaml
 from helpers import EPOCH, save_image
 
 from evdeblur.data.events.arrays import Events
+from evdeblur.data.io.images import to_grey
+from evdeblur.data.simulation.esim import EventCamera, Sensor
+from evdeblur.data.simulation.photos import photograph
 
 # The calibration of one DSEC sequence (Gehrig et al., 2021): rotation vectors, and metres.
 DSEC_POSES = {
@@ -178,6 +183,20 @@ def authors(root, split, clip, kind="steic"):
     else:
         mvsec_calibration(root / kind, size, shift=0)
     (root / ("train.txt" if split == "train" else "eval.txt")).write_text(f"{line}\r\n\r\n")
+
+
+@cache
+def footage(top, grey=False):
+    """A pan of 2 px a frame: 14 real frames, all 8x as many, their times, and the events."""
+    photo = (photograph("astronaut.png", False) * 255).round().astype("u1")
+    fine = [
+        cv2.getRectSubPix(photo, (56, 40), (200.5 + k / 4, top + 0.5)) for k in range(13 * 8 + 1)
+    ]
+    fine = [frame[..., 1:2] for frame in fine] if grey else fine
+    camera = EventCamera(Sensor(), (40, 56), np.random.default_rng(0))
+    e = camera.watch(to_grey(np.array(fine)), np.arange(len(fine)) * 6250)
+    times = [EPOCH + 50_000 * k for k in range(14)]
+    return fine, times, Events(EPOCH + e.t.astype(np.int64), e.x, e.y, e.p)
 
 
 def dsec(root, name, frames, times, events, layout):

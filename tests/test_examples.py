@@ -1,16 +1,12 @@
-"""What docs/examples shows, as it is written."""
+"""What docs/examples shows, as it is written. test_guides.py runs the small paper."""
 
 import json
 import runpy
-import shlex
-import shutil
-from pathlib import Path
-from statistics import fmean
 
 import matplotlib
 import pytest
 import torch
-from helpers import ROOT, results_in, weights_of
+from helpers import ROOT
 from torch.utils.data import DataLoader
 
 import evdeblur
@@ -47,38 +43,6 @@ def test_basicsrs_shape_gives_the_models_own_result(config):
     torch.testing.assert_close(network(batch["lq"]), frames[:, frames.shape[1] // 2])
     assert batch["gt"].shape == (1, 3, 24, 40) and batch["lq_path"] == ["000000.png"]
     assert loader.dataset.opt["name"] == "scenes"
-
-
-def test_the_small_paper(cli):
-    shutil.copytree(EXAMPLES / "paper", ".", dirs_exist_ok=True)
-    files = [file for file in Path().iterdir() if file.is_file()]
-    assert sum(len(file.read_text().splitlines()) for file in files) < 60
-    lines = Path("run.sh").read_text().replace("\\\n", "").splitlines()
-    reproduce, figure = (shlex.split(line)[1:] for line in lines if line.startswith("evdeblur"))
-    shorter = ["train.steps=1", "train.watch_frames=0", "train.crop=16", "test.pictures=0"]
-    shorter += ["data.simulated.frames=1", "data.simulated.test_size=[32,32]"]
-    cli(*reproduce, *shorter, "data.simulated.test_scenes=1", "data.simulated.train_scenes=2")
-    cli(*figure)
-    assert Path("runs/toy/figure.pdf").read_bytes().startswith(b"%PDF")
-
-    runs = ["runs/toy/ours/seed-0", "runs/toy/ours/seed-1"]
-    latex = Path("runs/toy/tables/table.tex").read_text()
-    rows = {line.split()[0]: line for line in latex.splitlines() if " & " in line}
-    assert rows.keys() == {"Method", "EDI", "EFNet", "CMTA", "Ours"}
-    mean = fmean(results_in(run)["metrics"]["psnr"] for run in runs)
-    assert f"{mean:.2f} $\\pm$" in rows["Ours"]
-
-    baseline = weights_of("runs/toy/cmta/gopro/seed-0")
-    for run in runs:
-        ours = weights_of(run)
-        assert all(".filter." in name for name in ours.keys() ^ baseline.keys())
-        assert ours["ecitfa.ctfa.0.filter.offsets.weight"].any()
-        kept = ours.keys() & baseline.keys()
-        assert max((ours[name] - baseline[name]).abs().max() for name in kept) < 0.005  # one step
-    cost = results_in(runs[0])["cost"]
-    assert cost["streamed"] and not cost["uncounted"]
-    ablations = cli("table", "cmta-4", "runs/toy/longer", "runs/toy/ours")
-    assert "longer" in ablations and "ours" not in ablations  # which is not the paper's CMTA
 
 
 def test_the_papers_block_starts_as_the_identity_also_in_mixed_precision():

@@ -2,4 +2,4 @@
 set -e
 evdeblur reproduce table.yaml --toy
 evdeblur figure edi EFNet=runs/toy/efnet/gopro "CMTA trained longer=runs/toy/longer" \
-    Ours=runs/toy/ours --trust deformable.py -o runs/toy/figure.pdf
+    Ours=runs/toy/ours test.edi_threshold=auto --trust deformable.py -o runs/toy/figure.pdf

@@ -6,15 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
-import cv2
 import layouts
 import numpy as np
 import pytest
 from helpers import (
-    EPOCH,
     NARROW_STEDNET,
     ROOT,
     assert_same_events,
@@ -31,10 +28,7 @@ from evdeblur.data.datasets.catalog import DataSettings, load_split
 from evdeblur.data.datasets.dsec_geometry import DsecGeometry
 from evdeblur.data.datasets.mvsec import MvsecGeometry
 from evdeblur.data.events.arrays import Events
-from evdeblur.data.io.images import to_grey
 from evdeblur.data.sampling.inputs import polarity_sum
-from evdeblur.data.simulation.esim import EventCamera, Sensor
-from evdeblur.data.simulation.photos import photograph
 
 # Two points in front of cam0, at (0, 0, 10) and (-2, 1, 5) metres, as each camera sees them.
 CAM1, CAM3 = [(730.469, 578.581), (264.155, 807.357)], [(310.452, 223.082), (58.630, 329.223)]
@@ -97,20 +91,6 @@ def test_our_dsec_split():
     assert len({*dsec.TRAIN, *dsec.TEST, *dsec.NIGHT}) == 41
 
 
-@cache
-def footage(top, grey=False):
-    """A pan of 2 px a frame: 14 real frames, all 8x as many, their times, and the events."""
-    photo = (photograph("astronaut.png", False) * 255).round().astype("u1")
-    fine = [
-        cv2.getRectSubPix(photo, (56, 40), (200.5 + k / 4, top + 0.5)) for k in range(13 * 8 + 1)
-    ]
-    fine = [frame[..., 1:2] for frame in fine] if grey else fine
-    camera = EventCamera(Sensor(), (40, 56), np.random.default_rng(0))
-    e = camera.watch(to_grey(np.array(fine)), np.arange(len(fine)) * 6250)
-    times = [EPOCH + 50_000 * k for k in range(14)]
-    return fine, times, Events(EPOCH + e.t.astype(np.int64), e.x, e.y, e.p)
-
-
 def download(root, dataset, layout="merged"):
     names = (
         ["indoor_flying1", "indoor_flying2"]
@@ -118,7 +98,7 @@ def download(root, dataset, layout="merged"):
         else ["zurich_city_04_a", "interlaken_00_c"]
     )
     for name, top in zip(names, (300, 120), strict=True):
-        fine, times, events = footage(top, grey=dataset == "mvsec")
+        fine, times, events = layouts.footage(top, grey=dataset == "mvsec")
         if dataset == "mvsec":
             layouts.mvsec(root, name, fine[::8], times, events)
         else:
@@ -265,7 +245,7 @@ def test_the_manuals_commands_work_in_their_order(dataset, tmp_path, cli):
 
 
 def test_rife_may_replace_a_frame_of_a_camera_at_rest(cli):
-    fine, times, events = footage(120, grey=True)
+    fine, times, events = layouts.footage(120, grey=True)
     noise = np.random.default_rng(0).normal(0, 4, (14, 40, 56, 1))
     real = list((fine[0] + noise).clip(0, 255).astype("u1"))
     layouts.mvsec(Path("raw"), "indoor_flying2", real, times, events)
