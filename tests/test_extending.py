@@ -2,6 +2,7 @@
 
 import fnmatch
 import multiprocessing
+import re
 import shutil
 import traceback
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import (
+    ROOT,
     TINY_CMTA,
     TOY,
     on_recordings,
@@ -70,6 +72,15 @@ def test_the_pages_replacement_and_the_attributes_that_it_promises():
         for glob, names in attributes.items():
             blocks = [modules[name] for name in fnmatch.filter(modules, glob)]
             assert blocks and all(set(names.split()) <= vars(block).keys() for block in blocks)
+
+
+def test_the_page_shows_the_examples_parts_as_they_are():
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    section = page.partition("## The other parts")[2].partition("\n## ")[0]
+    for language, file in (("python", "lab/parts.py"), ("yaml", "lab.yaml")):
+        blocks = re.findall(rf"```{language}\n(.*?)```", section, re.S)
+        example = (ROOT / "docs/examples" / file).read_text()
+        assert len(blocks) >= 4 and all(block in example for block in blocks)
 
 
 def test_the_page_as_written(cli, refused):

@@ -2,14 +2,13 @@
 
 import ast
 import os
-import re
 import subprocess
 import sys
 import sysconfig
 import venv
 from pathlib import Path
 
-from helpers import ROOT, make_clip, results_in, write_plain
+from helpers import ROOT, files_shown_in, make_clip, results_in, write_plain
 
 
 def run(*command, **options):
@@ -53,7 +52,7 @@ def test_the_wheel_trains_tests_and_deblurs(tmp_path):
     small = ["data.simulated.test_size=[32,32]", "train.steps=2", "train.workers=1"]
     run(tmp_path / "env/bin/evdeblur", "train", "--config", "demo", *small, **clean)
     run(python, "-c", script, **clean)
-    script = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[0]
+    script = files_shown_in((ROOT / "docs/extending.md").read_text())["own_loop.py"]
     Path("own_loop.py").write_text(script.replace("scenes=40", "scenes=2"))
     scores = ast.literal_eval(run(python, "own_loop.py", **clean))
     assert scores.keys() == {"psnr", "ssim"} and scores["psnr"] > 15
