@@ -1,3 +1,5 @@
+# A narrow CMTA with the paper's blocks and three frames, on streets that a handheld camera films.
+# ECITFA needs this many steps to learn.
 base: ../demo.yaml
 model:
   neighbours: 1
@@ -13,8 +15,8 @@ data:
     test_scenes: 24
     size: [40, 40]
     test_size: [96, 128]
-    frames: 6
-    blur: [2, 12]
+    frames: 10
+    blur: [2, 6]
     threshold: [0.25, 0.4]
     still: 0
     procedural: 0.5
@@ -25,4 +27,4 @@ train:
   clip_lengths: []
   watch_frames: 0
   save_every: 1000
-  pool: {scenes: 64, reuse: 3}
+  pool: {scenes: 48, reuse: 3}

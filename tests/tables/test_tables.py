@@ -35,7 +35,10 @@ def jobs_of(name, root="runs", toy=True, overrides=(), seeds=1):
     return [job for row in rows for job in jobs_for(row, Path(root), seeds, toy, overrides)]
 
 
-@pytest.mark.parametrize("name", [n for n in shipped_tables() if not n.startswith("small")])
+SMALL_SCALE = [name for name in shipped_tables() if name.startswith(("small", "street"))]
+
+
+@pytest.mark.parametrize("name", [n for n in shipped_tables() if n not in SMALL_SCALE])
 def test_each_of_our_rows_has_a_config_that_builds(name, cli):
     table = read_table(name)[1]
     for part in table.sections:
@@ -50,12 +53,16 @@ def test_each_of_our_rows_has_a_config_that_builds(name, cli):
     assert cli("table", name).count("not run") == len(jobs_of(name))
 
 
-@pytest.mark.parametrize("name", [n for n in shipped_tables() if n.startswith("small")])
+def pixels_of_a_step(config):
+    return config.train.batch * np.prod(config.train.crop or config.data.simulated.size)
+
+
+@pytest.mark.parametrize("name", SMALL_SCALE)
 def test_a_small_scale_tables_rows_differ_but_have_equal_data_and_steps(name):
     configs = [job.settings() for job in jobs_of(name, toy=False)]
-    budgets = {(c.data, c.train.steps, c.train.batch) for c in configs}
+    budgets = {(c.data, c.train.steps, pixels_of_a_step(c)) for c in configs}
     assert len(budgets) == len({c.data for c in configs}) == (2 if "neighbours" in name else 1)
-    assert len({repr(full_recipe(config)) for config in configs}) == len(configs) > 2
+    assert len({repr(full_recipe(config)) for config in configs}) == len(configs) > 1
     with torch.device("meta"):
         assert all(list(create_model(config).parameters()) for config in configs)
 

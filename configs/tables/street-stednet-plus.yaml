@@ -1,0 +1,10 @@
+# Each row changes one thing in the first, but subpixel needs matching.
+title: Our additions to St-EDNet, on streets
+columns: [psnr_sequence, epe, parameters]
+seeds: 2
+rows:
+  - {label: Baseline, config: small-scale/stednet-street-short}
+  - {label: Adam for Muon, config: small-scale/stednet-street-short, overrides: [train.optimizer=adam, train.lr=1e-3]}
+  - {label: matching, config: small-scale/stednet-street-short, overrides: [model.matching=true]}
+  - {label: matching and subpixel, config: small-scale/stednet-street-short, overrides: [model.matching=true, model.subpixel=true]}
+  - {label: deconvolve, config: small-scale/stednet-street-short, overrides: [model.deconvolve=true]}
