@@ -12,7 +12,6 @@ train:
   epochs: 120
   batch: 6
   crop: 256
-  augment: {vflip: true}
   optimizer: adam
   lr: 1e-4
   schedule: step

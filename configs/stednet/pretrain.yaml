@@ -36,6 +36,7 @@ train:
   steps: 10000
   batch: 8
   crop: [96, 256]
+  augment: {vflip: true}  # these scenes, unlike a street, have no up and down
   pool: {scenes: 512, reuse: 6}
   optimizer: muon
   lr: 1e-3
