@@ -141,6 +141,24 @@ def test_a_lone_frame_shows_the_polarity(number):
     assert meter(given).agreement(under(given, flip_polarity=True)) == 0
 
 
+@pytest.mark.parametrize(
+    ("frames", "before", "keys", "is_taken"),
+    [
+        (1, 0.6, {"time_offset": EXPOSURE} | shifted(3, 0), False),
+        (1, 0.6, {"time_offset": EXPOSURE}, True),
+        (1, 0.6, shifted(3, 0), True),
+        (1, 0.1, {"time_offset": EXPOSURE} | shifted(3, 0), True),
+        (2, 0.6, {"time_offset": EXPOSURE} | shifted(3, 0), True),
+    ],
+)
+def test_a_lone_frame_that_fits_is_not_moved_to_another_moment(frames, before, keys, is_taken):
+    given = opened(make_rig(2, SIZE, frames))
+    candidate = under(given, **keys)
+    fit = meter(given)
+    fit.agreement = lambda recording: 0.9 if recording is candidate else before
+    assert (choose(given, [candidate], fit, Biased(given, is_changed)) is candidate) == is_taken
+
+
 @pytest.mark.parametrize("threshold", [0.04, 0.08, 0.2, 0.5])
 def test_the_threshold_is_measured_in_the_events(threshold):
     given = opened(make_rig(2, SIZE, 3, threshold=(threshold, threshold), threshold_sigma=0.004))

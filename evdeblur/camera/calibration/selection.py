@@ -74,8 +74,20 @@ def _is_a_clear_correction(
     after = fit.agreement(candidate)
     if after < least or not is_clearly_better(after, before):
         return False
+    if before >= FITS and _may_show_another_moment(given, candidate):
+        return False
     lead = gains.gain(candidate) - gains.gain(given)
     return lead > unexplained(after) / unexplained(before) * gains.margin
+
+
+def _may_show_another_moment(given: Recording, candidate: Recording) -> bool:
+    """A lone frame also fits the events of another moment, once they are shifted by the motion
+    between the two. If the motion is steadier then, they even fit it better than its own."""
+    if len(given) > 1 or _clock_change(given, candidate) < SLIGHT:
+        return False
+    now = applied_to(given).calibration
+    new = applied_to(candidate).calibration
+    return new.homography != now.homography
 
 
 def _earns_its_optics(
