@@ -54,6 +54,22 @@ def test_a_stretch_is_calibrated_anew(fault, rig, sound):
     assert found.mean() > sound.mean() - 1.5
 
 
+@pytest.mark.parametrize("number", [2, 3])
+def test_still_frames_are_not_given_the_events_of_the_motion_before_them(number):
+    clip = make_rig(number, (64, 96), 7, blur=(4, 8), swing=1)
+    still = clip.sharp[3][-1]
+    moving = clip.events.t <= clip.exposures[3][1]
+    rng = np.random.default_rng(number)
+    later = clip.events[~moving & (rng.random(len(clip.events)) < 0.01)]
+    noise = replace(later, x=rng.permutation(later.x), y=rng.permutation(later.y))
+    clip = clip._replace(
+        blurry=[*clip.blurry[:4], *3 * [still]],
+        sharp=[*clip.sharp[:4], *3 * [7 * [still]]],
+        events=Events.join([clip.events[moving], noise]),
+    )
+    assert deblurred(clip)[0][4:].min() > 44
+
+
 @pytest.mark.parametrize("method", [[], ["--method", "edi"], ["--checkpoint", "stednet-small"]])
 def test_frames_with_another_scenes_events_are_kept_blurry(method, rig, cli):
     other = make_rig(3, (64, 96), 6, blur=(8, 12)).events

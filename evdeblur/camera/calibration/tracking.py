@@ -65,7 +65,9 @@ class Tracker:
         if urgent or can_improve(search):
             stretch = range(index, min(index + STRETCH, len(now)))
             gains = GainEstimator(now, self.critic, self.stereo, stretch)
-            best = select(now, search, gains, self.keep, self.known).recording
+            # Still frames cannot show the clock, yet they fit the events of the motion before them.
+            keep = self.keep if gains.moves else self.keep | {"time_offset"}
+            best = select(now, search, gains, keep, self.known).recording
             if is_slightly_delayed(now, best):
                 best = self._if_lasting(best, index, search.sensor)
             self.current = best
