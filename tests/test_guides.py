@@ -10,6 +10,7 @@ import layouts
 import pytest
 import torch
 import torchvision
+import yaml
 from guides import GUIDES, NOT_RUN, Guide
 from helpers import (
     NARROW_CMTA,
@@ -236,6 +237,7 @@ def test_your_camera(follow):
         assert psnr(load_image(Path(folder, "000001.png")), truth) > psnr(clip.blurry[1], truth) + 2
     assert "stednet-small" in guide.output_of("evdeblur deblur my-stereo-recording")
     assert len(list(Path("sharp-stereo/depth").iterdir())) == 3
+    assert yaml.safe_load(Path("slow-desk/calibration.yaml").read_text()).get("threshold") is None
     assert len(list(Path("slow-motion/slow").glob("*.png"))) > 2 * 8
     before, after = results_in("runs/before"), results_in("runs/mine")
     assert before["dataset"]["fingerprint"] == after["dataset"]["fingerprint"]

@@ -73,7 +73,10 @@ def run(options: Namespace) -> None:
         print("\n".join(notices))
     else:
         print("The events fit the frames as they are.")
+    if calibration.threshold is None:
+        threshold = "the frames have too little blur to show the contrast threshold"
+    else:
+        threshold = f"contrast threshold {calibration.threshold:g}"
     print(
-        f"Deblurring should gain {estimate.gain:.1f} dB; contrast threshold "
-        f"{calibration.threshold:g}. Wrote {output} and {picture}"
+        f"Deblurring should gain {estimate.gain:.1f} dB; {threshold}. Wrote {output} and {picture}"
     )

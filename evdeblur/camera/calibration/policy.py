@@ -21,7 +21,7 @@ from evdeblur.runtime.devices import choose_device
 from . import views
 from .adaptation import adapted_like
 from .estimation import PARALLAX, Estimate, estimate_calibration, faults, why_blind
-from .gains import GOOD, HARM, GainEstimator
+from .gains import GOOD, HARM, USEFUL, GainEstimator
 from .sides import OTHER_SIDE, is_on_the_other_side
 from .signs import is_starved
 
@@ -70,7 +70,10 @@ def calibrated(recording: Recording, gains: GainEstimator, on_misfit: Say, say: 
 
 
 def for_the_rig(recording: Recording, say: Say) -> Estimate:
-    """Corrections that serve any method: with the threshold, and without an event weight."""
+    """Corrections that serve any method: with the threshold, and without an event weight.
+
+    The threshold is measured by the blur that the events remove, so sharp frames do not show it.
+    """
 
     def refuse(message: str) -> None:
         raise UserError(message)
@@ -80,7 +83,7 @@ def for_the_rig(recording: Recording, say: Say) -> Estimate:
     estimate = calibrated(recording, gains, refuse, say)
     best = estimate.recording
     now = applied_to(best).calibration
-    if estimate.state == "fits":
+    if estimate.state == "fits" and estimate.gain >= USEFUL:
         best = correct(best, now.but(threshold=gains.threshold(best)))
     return replace(estimate, recording=with_adaptation(unrectified(best), Adaptation()))
 
