@@ -1,4 +1,4 @@
-# A narrow St-EDNet with the matching cost, on embedded scenes with several depths:
+# A narrow St-EDNet with the matching cost, on simulated drives along a street:
 # about five minutes on two cores. It sees no disparity label.
 model:
   name: stednet
@@ -17,16 +17,18 @@ events:
 data:
   name: simulated
   simulated:
+    layout: street
     size: [32, 96]
-    test_size: [128, 320]
+    test_size: [128, 192]
     frames: 1
     train_scenes: 10000
     test_scenes: 24
-    blur: [4, 18]
+    blur: [6, 12]
     disparity: [0, 24]
 train:
   steps: 1500
   batch: 4
+  pool: {scenes: 128, reuse: 3}
   optimizer: muon
   lr: 4e-3
   schedule: linear

@@ -8,6 +8,8 @@ events:
   limit: 64
 data:
   simulated:
+    layout: layers
+    test_size: [128, 320]
     train_scenes: 20000
     val_scenes: 8
     size: [40, 176]
@@ -22,6 +24,7 @@ data:
     still: 0.03
     imperfect: 0.45
 train:
+  pool: null
   steps: 8500
   batch: 2
   lr: 2.5e-3

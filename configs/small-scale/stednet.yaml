@@ -1,10 +1,12 @@
-# St-EDNet for the small-scale tables: the stereo demo's sizes, with the paper's DispNet.
+# St-EDNet for the small-scale tables: the stereo demo's sizes, with the paper's DispNet, on flat
+# layers at random depths.
 base: ../demo-stereo.yaml
 model:
   matching: false
   max_disparity: 16
 data:
   simulated:
+    layout: layers
     train_scenes: 4000
     val_scenes: 0
     test_scenes: 32
@@ -15,5 +17,6 @@ data:
     procedural: 0.5
 train:
   steps: 1000
+  pool: null
   watch_frames: 0
   save_every: 1000
