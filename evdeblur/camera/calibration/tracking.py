@@ -44,7 +44,7 @@ class Tracker:
         self.known = [first]
         if given.has_exposure_lengths and given.stereo == first.stereo:
             self.known.append(adapted_like(first, given))
-        self.keep = applied_to(given).given | {"stereo"}
+        self.keep = applied_to(given).given | {"stereo", "flip_polarity"}  # no rig changes these
         self.searches = Schedule()  # where frames do badly
         self.probes = Schedule()  # where they do well, but might do better
         self.usual = 0.0  # the recent gain
