@@ -133,6 +133,10 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
             raise UserError(
                 f"{override!r} is not an override. Write key=value, like train.lr=1e-4."
             )
+        if key == "base":
+            raise UserError(
+                "Only a config file can have a base. To run that config, give --config."
+            )
         as_typed = key in _TEXT_KEYS and text != "null"
         value = text if as_typed else parse_yaml(text, override, _LABELS)
         *sections, last = key.split(".")
