@@ -56,6 +56,7 @@ def test_inheritance_and_overrides():
         ("loss.terms=[{name: edges}]", "file.py:Name"),
         ("train.final_lr=1", "must not be above lr"),
         ("train.lr", "key=value"),
+        ("base=demo", "give --config"),
     ],
 )
 def test_a_mistake_gets_its_fix(override, message, refused):
