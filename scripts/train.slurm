@@ -20,7 +20,7 @@ set -u
 leader=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 port=$((20000 + SLURM_JOB_ID % 10000))
 
-# torchrun would kill its ranks 30 s after SIGTERM. It reads this from torch 2.12 on.
+# torchrun would kill its ranks 30 s after SIGTERM. This variable works from torch 2.12 on.
 export TORCH_ELASTIC_SHUTDOWN_TIMEOUT=${TORCH_ELASTIC_SHUTDOWN_TIMEOUT:-270}
 
 # Five minutes before the limit: torchrun passes SIGTERM on to the ranks, which save and exit.
