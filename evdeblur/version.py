@@ -1,3 +1,3 @@
 """The release. It has a file of its own, so that every folder may import it."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
