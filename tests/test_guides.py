@@ -219,7 +219,7 @@ def test_cluster(follow, gopro):
 
 
 def test_your_camera(follow):
-    clip = make_rig(0, (48, 64), 3)
+    clip = make_rig(2, (48, 64), 3)
     shutil.rmtree(write_plain(Path("my-recording"), clip) / "sharp")
     lenses = Lens(), Lens(place=(0.12, 0, 0))
     write_kalibr(Path("camchain.yaml"), *lenses)

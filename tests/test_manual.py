@@ -21,7 +21,7 @@ def build_site(checkout, output):
     (command,) = re.findall(r"python (-m sphinx .*)", (ROOT / "Makefile").read_text())
     arguments = [word.replace("build/", f"{output}/") for word in command.split()]
     return subprocess.run(
-        [sys.executable, *arguments], cwd=checkout, capture_output=True, text=True
+        [sys.executable, *arguments, "--no-color"], cwd=checkout, capture_output=True, text=True
     )
 
 

@@ -6,6 +6,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 # Ten steps of two samples pass the end of an epoch, which has nine.
 RUN = ["train.steps=10", "train.log_every=1", "train.watch_frames=0", "data.simulated.val_scenes=0"]
+FORMER_FLIPS = ["train.augment.vflip=true"]  # which stednet/dsec had in that release
 
 CMTA_LOSSES = [
     0.031551, 0.055542, 0.025937, 0.024992, 0.016146,
@@ -19,7 +20,7 @@ STEDNET_LOSSES = [
 
 @pytest.mark.parametrize(
     ("settings", "expected"),
-    [(TINY_CMTA, CMTA_LOSSES), (TINY_STEDNET, STEDNET_LOSSES)],
+    [(TINY_CMTA, CMTA_LOSSES), ([*TINY_STEDNET, *FORMER_FLIPS], STEDNET_LOSSES)],
     ids=["cmta", "stednet"],
 )
 def test_the_loss_curve_is_the_pinned_one(cli, settings, expected):

@@ -201,7 +201,7 @@ def test_mixed_precision_gives_nearly_the_float32_gradient(cli, settings):
         cli("train", *settings, "train.steps=1", f"precision={precision}", f"output={precision}")
     states = (state_of(name)["learner"]["optimizer"]["state"] for name in ("float32", "bfloat16"))
     exact, mixed = (torch.cat([s["exp_avg"].flatten() for s in state.values()]) for state in states)
-    assert 0.98 < F.cosine_similarity(exact, mixed, dim=0) < 1
+    assert 0.98 < F.cosine_similarity(exact.double(), mixed.double(), dim=0) < 1 - 1e-12
 
 
 @pytest.mark.parametrize(("optimizer", "moment"), [("adamw", "exp_avg"), ("muon", "momentum")])
