@@ -54,17 +54,24 @@ def test_a_stretch_is_calibrated_anew(fault, rig, sound):
     assert found.mean() > sound.mean() - 1.5
 
 
-@pytest.mark.parametrize("number", [2, 3])
-def test_still_frames_are_not_given_the_events_of_the_motion_before_them(number):
-    clip = make_rig(number, (64, 96), 7, blur=(4, 8), swing=1)
+def test_a_stretch_never_gets_the_other_polarity(rig):
+    clip = rig._replace(blurry=rig.blurry[:9], sharp=rig.sharp[:9], exposures=rig.exposures[:9])
+    clip = from_frame(clip, 7, lambda e: replace(e, p=-e.p))
+    found = deblurred(clip)[0]
+    assert found[7:] == pytest.approx(scores(clip.blurry, clip)[7:], abs=0.01)
+
+
+@pytest.mark.parametrize(("number", "count"), [(2, 3), (3, 3), (8, 1)])
+def test_still_frames_are_not_given_the_events_of_the_motion_before_them(number, count):
+    clip = make_rig(number, (64, 96), 4 + count, blur=(4, 8), swing=1)
     still = clip.sharp[3][-1]
     moving = clip.events.t <= clip.exposures[3][1]
     rng = np.random.default_rng(number)
     later = clip.events[~moving & (rng.random(len(clip.events)) < 0.01)]
     noise = replace(later, x=rng.permutation(later.x), y=rng.permutation(later.y))
     clip = clip._replace(
-        blurry=[*clip.blurry[:4], *3 * [still]],
-        sharp=[*clip.sharp[:4], *3 * [7 * [still]]],
+        blurry=[*clip.blurry[:4], *count * [still]],
+        sharp=[*clip.sharp[:4], *count * [7 * [still]]],
         events=Events.join([clip.events[moving], noise]),
     )
     assert deblurred(clip)[0][4:].min() > 44

@@ -65,8 +65,11 @@ class Tracker:
         if urgent or can_improve(search):
             stretch = range(index, min(index + STRETCH, len(now)))
             gains = GainEstimator(now, self.critic, self.stereo, stretch)
+            moves = gains.moves
+            if index == len(now) - 1:  # no frame follows it, so only its blur shows its motion
+                moves = moves and expected.blur >= BLURRED
             # Still frames cannot show the clock, yet they fit the events of the motion before them.
-            keep = self.keep if gains.moves else self.keep | {"time_offset"}
+            keep = self.keep if moves else self.keep | {"time_offset"}
             best = select(now, search, gains, keep, self.known).recording
             if is_slightly_delayed(now, best):
                 best = self._if_lasting(best, index, search.sensor)
