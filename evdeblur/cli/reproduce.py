@@ -119,8 +119,7 @@ def run(options: Namespace) -> int:
         if id(row) in jobs_of_row:
             shown = [job for job in jobs_of_row[id(row)] if job.output not in failed]
         else:
-            place = [key for key in options.overrides if key.startswith("data.root=")]
-            shown = earlier_jobs(row, root, seeds, options.toy, place)
+            shown = earlier_jobs(row, root, seeds, options.toy, options.overrides)
         files = [str(job.results_file) for job in shown]
         return row.model_copy(update={"results": [*row.results, *files]})
 
@@ -136,7 +135,11 @@ def _print_commands(waiting: list["RowJob"], total: int, gpus: int) -> None:
     from evdeblur.tables.running import command_lines
 
     for job in waiting:
-        print(" && ".join(shlex.join(line) for line in command_lines(job, gpus)))
+        if job.why_it_must_wait() or any(job.starts_from(other) for other in waiting):
+            later = "It gets its line when the run that it starts from has finished."
+            print(f"{job.output} is not listed. {later}", file=sys.stderr)
+        else:
+            print(" && ".join(shlex.join(line) for line in command_lines(job, gpus)))
     left = f"{len(waiting)} of {total} jobs are to do. Afterwards, run this without --list."
     print(left, file=sys.stderr)
 
@@ -176,6 +179,11 @@ def _in_turn(jobs: list["RowJob"]) -> list[int]:
     statuses: list[int] = []
     for number, job in enumerate(jobs, 1):
         print(f"\n[{number}/{len(jobs)}] {job.output}", flush=True)
+        reason = job.why_it_must_wait()
+        if reason:
+            print(reason, file=sys.stderr)
+            statuses.append(1)
+            continue
         status = 0
         for command in job.commands():
             status = main(command)

@@ -103,13 +103,14 @@ def _assign_to_rows(
 def best_row_number(measurement: Measurement, rows: Sequence[Row]) -> int | None:
     """Among the rows that fit.
 
-    One for released weights is best, then one whose recipe was followed, then more overrides.
+    One for released weights is best, then one whose recipe was followed, then more overrides,
+    then the nearest recipe.
     """
     closeness = {}
     for number, row in enumerate(rows):
         if row.settings and not row.results and _fits_row(measurement, row):
-            follows = measurement.follows(row.settings)
-            closeness[number] = (row.needs_weights, follows, len(row.overrides))
+            distance = measurement.distance_from(row.settings)
+            closeness[number] = (row.needs_weights, distance == 0, len(row.overrides), -distance)
     return max(closeness, key=lambda number: closeness[number], default=None)
 
 

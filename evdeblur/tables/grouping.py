@@ -148,7 +148,7 @@ def _marks(seeds: Sequence[Measurement], row: Row) -> list[str]:
     if seeds[0].is_imported:
         keys = seeds[0].run_otherwise_than(config)
         return marks + [f"{key}={json.dumps(trained.model[key])}" for key in keys]
-    if seeds[0].follows(config):
+    if seeds[0].distance_from(config) == 0:
         return marks
     marks.append("other recipe")
     if trained.train.steps not in (None, config.train.steps):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from evdeblur.config import Config, validate
+from evdeblur.config.loading import differences
 from evdeblur.data.datasets.counts import departures
 from evdeblur.data.errors import UserError
 from evdeblur.evaluation.protocols import GREY
@@ -191,12 +192,15 @@ class Measurement:
         as_tested = size is None or list(size) == list(self.dataset["frame_size"])
         return as_tested or self.cost.get("proportional", True)
 
-    def follows(self, config: Config) -> bool:
-        """Whether it has this config's recipe, as far as weights tell: they omit the precision."""
+    def distance_from(self, config: Config) -> int:
+        """How many settings of this config's recipe it lacks. Weights omit the precision."""
         if self.trained is None:
-            return True
+            return 0
         trained = self.trained.model_copy(update={"precision": config.precision})
-        return full_recipe(trained) == full_recipe(config)
+        distance = len(differences(full_recipe(trained), full_recipe(config)))
+        if bool(trained.train.init) != bool(config.train.init):
+            distance += 1  # which is further than starting from another file
+        return distance
 
     def run_otherwise_than(self, config: Config) -> list[str]:
         """The keys of a built-in model that its weights leave open, and that `config` has not."""

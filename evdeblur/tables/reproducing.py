@@ -106,6 +106,28 @@ class RowJob:
             return False
         return was_tested_on(wanted, results, self.results_file)
 
+    def starts_from(self, other: "RowJob") -> bool:
+        """Whether it fine-tunes the run of that job."""
+        start = self._start
+        if start is None or other.run is None:
+            return False
+        return start.folder.resolve() == other.run.folder.resolve()
+
+    def why_it_must_wait(self) -> str | None:
+        """The weights of a row's run are there long before that run ends."""
+        start = self._start
+        if start is None or not start.is_a_seed or not start.is_midway():
+            return None
+        return f"{self.output} starts from {start.folder}, whose training has not finished."
+
+    @property
+    def _start(self) -> RowRun | None:
+        """The run whose weights it has yet to start from."""
+        init = self.settings().train.init
+        if not init or self.run is None or self.run.weights_file.exists():
+            return None
+        return RowRun(weights_path(init).parent)
+
     def has_results_to_show(self) -> bool:
         """Whether an earlier command left results, under any settings, on today's data."""
         results = self._results()
@@ -184,14 +206,27 @@ def jobs_for(
 
 
 def earlier_jobs(row: Row, root: Path, seeds: int, toy: bool, overrides: list[str]) -> list[RowJob]:
-    """Those whose results still hold. For a row that lacks weights, with any that it was given."""
+    """Those whose results still hold, of a row that a command with these overrides does not run.
+
+    For a row that lacks weights, they have any that it was given.
+    """
     rows = [row]
     if row.lacks_weights:
         for file in sorted((root / _name_of(row)).glob(f"{_RELEASED}-*/results.json")):
             weights = read_results(file).get("checkpoint", {}).get("path")
             rows.append(row.model_copy(update={"weights": weights}))
-    jobs = [job for each in rows for job in jobs_for(each, root, seeds, toy, overrides)]
-    return [job for job in jobs if job.has_results_to_show()]
+
+    def to_show(given: list[str]) -> list[RowJob]:
+        jobs = [job for each in rows for job in jobs_for(each, root, seeds, toy, given)]
+        return [job for job in jobs if job.has_results_to_show()]
+
+    shown = to_show([override for override in overrides if override.startswith("data.root=")])
+    if shown:
+        return shown
+    try:  # a run that `train` made is found only under the settings that it was trained with
+        return to_show(overrides)
+    except UserError:  # they do not suit this row
+        return []
 
 
 def _name_of(row: Row) -> str:
@@ -216,7 +251,7 @@ def _run_by_train(config: Config, root: Path) -> RowRun | None:
 def _toy_start(config: Config, root: Path) -> list[str]:
     """A row that starts from another row's run starts from that row's toy run."""
     init = Path(config.train.init or "")
-    if init.is_relative_to("runs") and init.parent.name.startswith("seed-"):
+    if init.is_relative_to("runs") and RowRun(init.parent).is_a_seed:
         return [f"train.init={root / init.relative_to('runs')}"]
     return []
 

@@ -23,6 +23,15 @@ class RowRun:
     def weights_file(self) -> Path:
         return self.folder / "last.safetensors"
 
+    @property
+    def is_a_seed(self) -> bool:
+        """Whether `reproduce` made it."""
+        return self.folder.name.startswith("seed-")
+
+    def is_midway(self) -> bool:
+        weights = self._weights()
+        return weights is not None and weights.step != weights.steps
+
     def follows(self, config: Config) -> bool:
         """Whether it has this recipe, length and seed, and learned from today's training data."""
         weights = self._weights()

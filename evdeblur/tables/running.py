@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
+from threading import Event
 
 from .reproducing import RowJob
 
@@ -28,7 +29,7 @@ def command_lines(job: RowJob, gpus: int) -> list[list[str]]:
 
 
 def run_jobs(jobs: Sequence[RowJob], gpus: int) -> list[int]:
-    """Each job's exit status."""
+    """Each job's exit status. A job waits for an earlier one whose run it starts from."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     devices = visible.split(",")[:gpus] if visible else [str(k) for k in range(gpus)]
     share = max(len(devices) // len(jobs), 1)
@@ -37,6 +38,21 @@ def run_jobs(jobs: Sequence[RowJob], gpus: int) -> list[int]:
         free.put(devices[first : first + share])
     running: list[subprocess.Popen[bytes]] = []
     stopping = False
+    ended = {job.output: Event() for job in jobs}
+
+    def run_when_ready(number: int) -> int:
+        job = jobs[number]
+        try:
+            for earlier in jobs[:number]:
+                if job.starts_from(earlier):
+                    ended[earlier.output].wait()
+            reason = job.why_it_must_wait()
+            if reason:
+                print(reason, flush=True)
+                return 1
+            return run(job)
+        finally:
+            ended[job.output].set()
 
     def run(job: RowJob) -> int:
         mine = free.get()
@@ -61,7 +77,7 @@ def run_jobs(jobs: Sequence[RowJob], gpus: int) -> list[int]:
 
     with ThreadPoolExecutor(free.qsize()) as pool:
         try:
-            return list(pool.map(run, jobs))
+            return list(pool.map(run_when_ready, range(len(jobs))))
         finally:  # after a signal, each run saves its state and stops
             stopping = True
             for process in running:

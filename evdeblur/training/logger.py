@@ -22,7 +22,7 @@ def format_duration(seconds: float) -> str:
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.1f} {unit}"
-    return f"{seconds:.3g} s"
+    return f"{round(seconds, 4):.3g} s"
 
 
 @dataclass

@@ -24,6 +24,7 @@ from evdeblur.tables import read_table, shipped_tables
 from evdeblur.tables.quoting import summarise_with_quoted
 from evdeblur.tables.reproducing import jobs_for
 from evdeblur.tables.running import command_lines, run_jobs
+from evdeblur.training.trainer import Trainer
 
 AWKWARD = "a_b & 50%"
 RUNNABLE = ("CMTA", "St-EDNet", "EDI", "EFNet", "RED-Net", "NAFNet", "Restormer", "MPRNet")
@@ -152,6 +153,19 @@ def test_the_published_benchmark_is_followed_by_the_quoted_figure(save):
 def test_an_ablation_is_not_taken_for_the_papers_model(save, cli):
     save("v3", "cmta/ablations/ver3", 30)
     assert [row["method"] for row in figures(cli, "cmta-1")] == ["cmta (crife=false)"]
+
+
+@pytest.mark.parametrize("start", ["runs/base/seed-0/last.safetensors", "toy/last.safetensors"])
+@pytest.mark.parametrize("change", ["train.steps=2", "train.batch=2"])
+def test_a_run_with_another_recipe_goes_to_the_nearest_row(save, cli, start, change):
+    tuning = "{init: runs/base/seed-0/last.safetensors, epochs: 100}"
+    Path("longer.yaml").write_text(f"base: cmta/gopro\ntrain: {tuning}")
+    rows = "[{label: Base, config: cmta/gopro}, {label: Longer, config: longer.yaml}]"
+    Path("table.yaml").write_text(f"columns: [psnr]\nrows: {rows}")
+    save("a", "cmta/gopro", 30, change)
+    save("b", "longer.yaml", 31, change, f"train.init={start}")
+    shown = {row["method"].split()[0]: float(row["ours"]) for row in figures(cli, "table.yaml")}
+    assert shown == {"Base": 30, "Longer": 31}
 
 
 def compiled(pdflatex, file):
@@ -283,6 +297,67 @@ def test_rows_whose_configs_state_a_precision_keep_their_own_runs(plain, cli):
     shown = {line["method"].split()[0]: float(line["ours"]) for line in lines}
     for row, run in (("Slow", "runs/slow/seed-0"), ("Fast", "runs/fast/seed-0")):
         assert shown[row] == pytest.approx(results_in(run)["metrics"]["psnr"])
+
+
+@pytest.fixture
+def two_stages(plain):
+    """A table whose second row fine-tunes the first."""
+    settings = {"model": {"name": TOY_MODEL}, "data": {"name": "recording", "root": str(plain)}}
+    settings |= {"train": {"steps": 4, "save_every": 2, "watch_frames": 0}, "test": {"pictures": 0}}
+    Path("first.yaml").write_text(json.dumps(settings))
+    tuning = "{init: runs/first/seed-0/last.safetensors}"
+    Path("second.yaml").write_text(f"base: first.yaml\ntrain: {tuning}")
+    rows = "[{label: First, config: first.yaml}, {label: Second, config: second.yaml}]"
+    Path("table.yaml").write_text(f"columns: [psnr]\nrows: {rows}")
+
+
+def test_a_row_never_starts_from_half_trained_weights(two_stages, cli, refused, monkeypatch):
+    assert len(cli("reproduce", "table.yaml", "--list").splitlines()) == 1
+    save = Trainer.save
+
+    def save_and_stop(trainer):
+        save(trainer)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "save", save_and_stop)
+        assert main(["reproduce", "table.yaml", "--row", "First"]) != 0
+    assert Path("runs/first/seed-0/last.safetensors").exists()
+    said = refused("reproduce", "table.yaml", "--row", "Second")
+    assert "whose training has not finished" in said and not Path("runs/second").exists()
+    assert cli("reproduce", "table.yaml", "--row", "Second", "--list") == ""
+
+    cli("reproduce", "table.yaml", "--row", "First")
+    assert "second.yaml" in cli("reproduce", "table.yaml", "--list")
+    assert "not run" not in cli("reproduce", "table.yaml")
+
+
+def test_side_by_side_a_row_waits_for_the_row_that_it_starts_from(two_stages, monkeypatch):
+    steps = []
+
+    class Process:
+        def __init__(self, line, **_):
+            self.config = line[line.index("--config") + 1]
+            steps.append(Path(self.config).stem)
+
+        def wait(self):
+            time.sleep(0.1)
+            return 0
+
+        def terminate(self):
+            pass
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(subprocess, "Popen", Process)
+    assert run_jobs(jobs_of("table.yaml", toy=False), 2) == [0, 0]
+    assert steps == ["first", "first", "second", "second"]
+
+
+def test_a_table_keeps_a_run_that_train_made_with_the_same_overrides(two_stages, cli):
+    cli("train", "--config", "first.yaml", "train.steps=1")
+    cli("reproduce", "table.yaml", "--row", "First", "train.steps=1")
+    Path("second.yaml").write_text("base: first.yaml\ntrain: {lr: 0.1}")
+    assert "not run" not in cli("reproduce", "table.yaml", "--row", "Second", "train.steps=1")
 
 
 def test_gpus_are_shared_out_so_that_each_batch_divides(monkeypatch):
