@@ -3,7 +3,6 @@ base: dsec.yaml
 model:
   matching: true
   subpixel: true
-  deconvolve: true
 train:
   optimizer: muon
   lr: 5e-4

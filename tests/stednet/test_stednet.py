@@ -22,6 +22,7 @@ from stednet.extras.matching import STEP, peak_offsets, r2_volume
 VARIANTS = [
     "stednet/dsec",
     "stednet/dsec-plus",
+    "stednet/small",
     "demo-stereo",
     *(c for c in shipped_configs() if "stednet/abl" in c),
 ]
@@ -85,7 +86,10 @@ def test_every_parameter_gets_a_gradient(config):
     assert out["frames"].shape == (1, 7, 3, 18, 50)
     assert ("disparity" in out) == model.config.dispnet
     out["frames"].square().sum().backward()
-    assert [n for n, p in model.named_parameters() if p.grad is None or not p.grad.any()] == []
+    idle = {n for n, p in model.named_parameters() if p.grad is None or not p.grad.any()}
+    if model.config.subpixel:  # it removes each constant offset, so these get only rounding errors
+        idle -= {f"dispnet.de.{level}.1.bias" for level in range(len(model.dispnet.de))}
+    assert not idle
 
 
 @pytest.mark.parametrize(("push", "limit"), [(1000, 80), (-1000, 0)])
