@@ -1,5 +1,5 @@
 # A narrow St-EDNet with the matching cost, on simulated drives along a street:
-# about five minutes on two cores. It sees no disparity label.
+# about three minutes on two cores. It sees no disparity label.
 model:
   name: stednet
   matching: true

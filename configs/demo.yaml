@@ -1,4 +1,4 @@
-# A narrow CMTA on the embedded scenes: about five minutes on two cores.
+# A narrow CMTA on the embedded scenes: about three minutes on two cores.
 model:
   name: cmta
   widths: [16, 24, 32]
