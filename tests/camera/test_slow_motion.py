@@ -147,6 +147,29 @@ def test_lost_events_are_told_from_a_turn_a_pause_between_exposures_and_bursts(s
     assert damaged(events[~lost])[1]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_bursts_and_stray_events_on_a_scene_at_rest_are_no_loss(seed):
+    """A DAVIS fires a burst of events whenever it reads a frame out.
+
+    The stragglers are too few to count as busy by themselves. More would look like a true loss.
+    """
+    rng = np.random.default_rng(seed)
+    exposures = [(k * 50_000, k * 50_000 + 40_000) for k in range(3)]
+    readouts = np.arange(rng.uniform(0, 9000), 150_000, rng.uniform(12_000, 20_000))
+    shape = (len(readouts), rng.integers(60, 200))
+    stragglers = rng.random(shape) < 0.15
+    bursts = readouts[:, None] + rng.random(shape) * np.where(stragglers, 2000, 50)
+    strays = rng.uniform(0, 150_000, 40)
+    times = np.sort(np.concatenate([bursts.ravel(), strays])).astype(np.int64)
+    x, y, polarity = rng.integers(0, [[32], [32], [2]], (3, len(times)))
+    recording = evdeblur.open_recording(
+        rng.integers(0, 256, (3, 32, 32, 3), np.uint8),
+        events={"t": times, "x": x, "y": y, "p": polarity},
+        exposures=exposures,
+    )
+    assert [lacks_events_inside(recording, k) for k in range(3)] == [False] * 3
+
+
 @pytest.mark.filterwarnings("ignore:Running in overlapping")
 def test_tiles_and_grey_16_bit_frames():
     scene = make_scene((40, 150), grey=1, frames=2)

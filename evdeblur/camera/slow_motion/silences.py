@@ -34,10 +34,15 @@ def lacks_events_inside(recording: Recording, index: int) -> bool:
 
 
 def _is_busy(times: Array, start: float, end: float) -> bool:
-    """Throughout, unlike a camera that stamps its events in bursts."""
+    """Throughout, unlike a camera that fires or stamps its events in bursts.
+
+    Only the middle half of the events counts, since a burst has stragglers and noise around it.
+    """
     within = times[(times >= start) & (times <= end)]
-    longest = np.diff(within, prepend=start, append=end).max()
-    return len(within) >= SURELY and bool(longest < (end - start) * 0.9)
+    if len(within) < SURELY:
+        return False
+    early, late = np.quantile(within, [0.25, 0.75])
+    return bool(late - early > (end - start) / 10)
 
 
 def lacks_events_between(first: Deblurred, second: Deblurred) -> bool:
