@@ -175,7 +175,7 @@ def _lasting_cache(
     size = needed + sum(map(_file_size, paths))
     log(f"The sample cache takes about {in_units(size)} in {cache.folder}, and stays.")
     others = sum(map(_size_of, home.glob("samples-*"))) - sum(map(_file_size, paths))
-    if others > size / 10:
+    if others > max(size / 10, 1e6):
         log(f"Another {in_units(others)} in {home} is of other data or settings.")
     _remove_partial_files(cache.folder)
     fill(cache, list(paths.values()), stopped, reserve=each)

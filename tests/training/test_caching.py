@@ -93,6 +93,16 @@ def test_a_run_says_where_its_cache_is_and_leaves_none(plain, cli):
     assert f"about {size / 1e6:.1f} MB in {exposures()[0].parent.absolute()}" in said
 
 
+@pytest.mark.parametrize(("size", "mentioned"), [(900_000, False), (2_500_000, True)])
+def test_caches_of_other_data_are_mentioned_from_a_megabyte_on(size, mentioned, plain, cli):
+    other = Path("kept/samples-other")
+    other.mkdir(parents=True)
+    (other / "0.exposure").write_bytes(bytes(size))
+    train = ["train", *on_recordings(TOY, plain), "data.allow_misfit=true", "train.steps=1"]
+    said = cli(*train, "data.cache=kept", "output=run")
+    assert (f"Another {size / 1e6:.1f} MB" in said) == mentioned
+
+
 def test_the_ranks_of_a_node_share_one_until_the_last_ends(plain, monkeypatch):
     def rank(number, port):
         group = {"MASTER_ADDR": "node", "MASTER_PORT": port, "WORLD_SIZE": 4, "LOCAL_WORLD_SIZE": 2}
