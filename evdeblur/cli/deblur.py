@@ -94,7 +94,7 @@ def _deblur(source: Path, folder: Path, options: Namespace) -> None:
     recording = job.recording
     traits = job.method.traits
     if options.sequence and traits.output_frames == 1:
-        raise UserError(f"{job.name} gives no --sequence; stednet-small does.")
+        raise UserError(f"{job.name} gives no --sequence; stednet-small and --method edi do.")
     if options.disparity and not traits.stereo:
         raise UserError(f"{job.name} gives no --disparity; stednet-small does.")
     slow = SlowMotion(job, wanted) if wanted else None

@@ -20,6 +20,9 @@ from helpers import (
 )
 
 import evdeblur
+from evdeblur.camera.calibration.estimation import faults
+from evdeblur.data.calibration import Calibration
+from evdeblur.data.corrections import correct
 from evdeblur.data.events.arrays import Events
 
 
@@ -188,3 +191,18 @@ def test_check_measures_a_shift(rigs, refused):
     save_events(write_plain(Path("scene"), rigs[0]), e[e.y > 1], y=e.y[e.y > 1] - 2)
     found = re.search(r"shifted by \((\S+), (\S+)\) px", refused("check", "scene"))
     assert [float(value) for value in found.groups()] == pytest.approx([0, -2], abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("unit", "delay", "stated"),
+    [(1, 2961.313042, "2961"), (1e-6, 0.002961313042, "0.002961"), (1, 1e9 + 7.3, "1000000007")],
+)
+def test_a_delay_is_stated_to_a_useful_precision(unit, delay, stated, rigs):
+    clip = rigs[0]
+    given = evdeblur.open_recording(
+        clip.blurry,
+        events={"t": np.arange(4) * unit, "x": [0, 1, 2, 3], "y": [0] * 4, "p": [0, 1, 0, 1]},
+        exposures=[(k * 50_000 * unit, (k * 50_000 + 40_000) * unit) for k in range(4)],
+    )
+    found = correct(given, Calibration(time_offset=-delay))
+    assert faults(given, found)["time_offset"].split(" (")[0] == f"the events are late by {stated}"

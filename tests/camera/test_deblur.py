@@ -107,7 +107,7 @@ def test_a_stereo_recording(pair, refused):
         load_image(Path(f, "disparity/000002.png"))[:, 40:] / 256 for f in ("out", "scene")
     )
     assert np.median(abs(found - known)) < 1.5
-    assert "stednet-small does" in refused(
+    assert "stednet-small and --method edi do" in refused(
         "deblur", "scene", "-o", "b", "--checkpoint", "cmta-small", "--sequence", "--allow-misfit"
     )
 

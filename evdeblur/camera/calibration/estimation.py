@@ -132,10 +132,11 @@ def faults(given: Recording, found: Recording) -> dict[str, str]:
         words["flip_polarity"] = "the polarity is flipped"
     if new.time_scale != now.time_scale:
         words["time_scale"] = f"the events' times are in another unit (x {new.time_scale:g})"
-    late = (now.time_offset - new.time_offset) / new.time_scale / (nominal_exposure_of(found) or 1)
+    exposure = new.time_scale * (nominal_exposure_of(found) or 1)  # on the frames' clock
+    late = (now.time_offset - new.time_offset) / exposure
     if late and (new.time_scale == now.time_scale or abs(late) > 3):
         side = "late" if late > 0 else "early"
-        change = abs(now.time_offset - new.time_offset)
+        change = _rounded(abs(now.time_offset - new.time_offset), exposure)
         words["time_offset"] = f"the events are {side} by {change:.10g}"
         if abs(late) < 3 and nominal_exposure_of(found) > period_of(found) / 4:
             words["time_offset"] += f" ({abs(late):.0%} of an exposure)"
@@ -156,6 +157,11 @@ def faults(given: Recording, found: Recording) -> dict[str, str]:
     if new.stereo and not given.stereo:
         words["stereo"] = "the cameras are a stereo pair"
     return words
+
+
+def _rounded(time: float, exposure: float) -> float:
+    """To the decimal place of the exposure's fifth digit."""
+    return round(time, 4 - math.floor(math.log10(exposure)))
 
 
 def _describe_readout(readout: float) -> str:
