@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 MINUTES ?= 8
 BIN := $(VENV)/bin
@@ -17,8 +17,8 @@ define install
 endef
 
 $(BIN)/python:
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and \
-		'evdeblur needs Python 3.11 or newer: make PYTHON=python3.11 ...')"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 14) and \
+		'evdeblur needs Python 3.14: make PYTHON=/path/to/python3.14 ...')"
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python

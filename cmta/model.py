@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
@@ -21,8 +21,6 @@ from .extras.kaiming import start_like_kaiming
 from .extras.logarithm import add_to_logarithm
 from .extras.merging import Merge, drafts
 from .sharing import StepCache
-
-T = TypeVar("T")
 
 
 class Triple(NamedTuple):
@@ -131,7 +129,7 @@ class CMTA(nn.Module):
             middle = self.merge(previous, current, following)
         return {"frames": middle[:, None]}
 
-    def _pairs(self, items: Sequence[T]) -> list[tuple[T, T]]:
+    def _pairs[T](self, items: Sequence[T]) -> list[tuple[T, T]]:
         """Each with the next. With P = 0, a frame is its own neighbour."""
         if self.config.neighbours == 0:
             return [(item, item) for item in items]

@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-def overlapped(work: Callable[[T], R], items: Iterable[T], threads: int = 1) -> Iterator[R]:
+def overlapped[T, R](work: Callable[[T], R], items: Iterable[T], threads: int = 1) -> Iterator[R]:
     """`map(work, items)`, with `work` in other threads, each one item in advance.
 
     `items` is drawn in the caller's thread. So `overlapped(read, indices)` reads while the caller

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -19,7 +19,6 @@ class Settings(BaseModel):
 
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[float, Field(ge=0)]
-S = TypeVar("S", bound=Settings)
 
 
 def one_of(names: Collection[str]) -> AfterValidator:
@@ -44,7 +43,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def checked(
+def checked[S: Settings](
     kind: type[S], values: Mapping[str, Any], source: object, keys: Mapping[str, Any] | None = None
 ) -> S:
     """Settings from plain values, or a `UserError` that lists what is wrong with them.

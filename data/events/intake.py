@@ -90,8 +90,8 @@ def _sorted(mixed: BlockEvents) -> BlockEvents:
     # Time is cut into fine cells, and neighbouring cells make up a stretch.
     count = mixed.count // (STRETCH * BLOCK) + 1
     rate = (CELLS - 1) / (last - first)
-    filled = np.bincount(((sample - first) * rate).astype(int), minlength=CELLS)
-    filled = (filled + len(sample) / CELLS / 4).cumsum()
+    sampled = np.bincount(((sample - first) * rate).astype(int), minlength=CELLS)
+    filled = (sampled + len(sample) / CELLS / 4).cumsum()
     stretch_of = (filled / filled[-1] * count).clip(max=count - 1).astype(np.min_scalar_type(count))
 
     def deal(start: int) -> tuple[Events, Array]:

@@ -52,7 +52,7 @@ def _events(arrays: Arrays, names: list[str], path: Path) -> BlockEvents:
     first = arrays[names[0]]
     if not first.id.get_create_plist().get_filter_by_id(ECF):
         return Hdf5Events.of(arrays, names, path).checked(len(first))
-    events = through_evlib(path, "Prophesee's compressed HDF5")
+    events = through_evlib(path)
     if events.count != len(first):
         raise UserError(f"evlib read {events.count:,} of {path}'s {len(first):,} events. {CONVERT}")
     return events

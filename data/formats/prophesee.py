@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from ..errors import UserError, reading
@@ -10,6 +11,7 @@ from ..events.columns import Columns
 from ..events.intake import take_in
 from ..events.stores import BlockEvents
 from .contents import CameraOptions, Contents, import_extra
+from .evt21 import decode_words
 from .triggers import Edge, with_edges
 
 _ANY_SIZE = (2048, 2048)  # all that the formats can address; older headers state no size
@@ -33,7 +35,7 @@ def decode(path: Path) -> tuple[Contents, list[Edge]]:
     if not (header or is_dat):
         raise UserError(f"{path} has no header of % lines, so it is not Prophesee's RAW format.")
     if re.search(rb"% evt 2\.1|% format EVT21", header):
-        return _read_evt21(path, header), []
+        return _read_evt21(path, start, header), []
     if other := re.search(rb"% (?:evt (?![23]\.0)|format (?!EVT[23]\b))([\w.]+)", header):
         raise UserError(f"{path} is in Prophesee's format {other[1].decode()}, {_UNREAD}")
     faery = import_extra("faery", "cameras", path)
@@ -60,20 +62,31 @@ def decode(path: Path) -> tuple[Contents, list[Edge]]:
         return Contents(take_in(packets(), path), sensor, seconds=1e-6), edges
 
 
-def _read_evt21(path: Path, header: bytes) -> Contents:
-    # evlib knows only the GenX320's order. A stream starts with a time word, whose type is 8.
-    with path.open("rb") as file:
-        word = file.read(4096).partition(b"% end\n")[2][:8]
+def _read_evt21(path: Path, start: bytes, header: bytes) -> Contents:
+    _, end, words = start.partition(b"% end\n")
+    if not end:
+        raise UserError(f"{path} is EVT2.1 without a `% end` line, {_UNREAD}")
+    # A stream starts with a time word, whose type is 8. The IMX636 swaps each word's halves.
+    word = words[:8]
     if b"legacy" in header or (len(word) == 8 and word[3] >> 4 == 8 and not any(word[4:])):
         raise UserError(f"{path} is EVT2.1 in the IMX636's word order, {_UNREAD}")
-    return Contents(through_evlib(path, "Prophesee's EVT2.1"), seconds=1e-6)
+    with path.open("rb") as file:
+        file.seek(len(start) - len(words))
+        return Contents(take_in(decode_words(file), path), seconds=1e-6)
 
 
-def through_evlib(path: Path, kind: str) -> BlockEvents:
-    """evlib decodes the whole file in memory, and gives no trigger edges."""
+def through_evlib(path: Path) -> BlockEvents:
+    """Compressed HDF5. evlib decodes the whole file in memory."""
+    kind = "Prophesee's compressed HDF5"
     # Importing it sets HDF5_PLUGIN_PATH, under which Blosc fails in any later child process.
     plugins = os.environ.get("HDF5_PLUGIN_PATH")
-    evlib = import_extra("evlib", "evlib", f"{path}, which is {kind},")
+    try:
+        evlib = import_module("evlib")
+    except ImportError as error:
+        raise UserError(
+            f"Reading {path}, which is {kind}, needs the evlib extra, "
+            f"and evlib 0.13.2 has no build for Python 3.14. {CONVERT}"
+        ) from error
     os.environ.pop("HDF5_PLUGIN_PATH", None)
     if plugins:
         os.environ["HDF5_PLUGIN_PATH"] = plugins

@@ -2,14 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar, overload
-
-T = TypeVar("T")
+from typing import Any, overload
 
 _TURN = threading.RLock()  # `keys` may be a user's own reader, which two threads must not share
 
 
-class Lazy(Sequence[T]):
+class Lazy[T](Sequence[T]):
     """`Lazy(read, keys)[i]` is `read(keys[i])`. It pickles if both do, as loader workers need."""
 
     def __init__(self, read: Callable[[Any], T], keys: Sequence[Any]) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -13,9 +12,6 @@ from evdeblur.models.weights_file import PACKAGED, WeightsFile, read_weights
 from evdeblur.runtime.devices import to_channels_last
 from evdeblur.runtime.state_dicts import load_tensors
 
-S = TypeVar("S", bound=Settings)
-N = TypeVar("N", bound=nn.Module)
-
 
 def require_weights(path: Path) -> WeightsFile:
     weights = read_weights(path)
@@ -24,7 +20,7 @@ def require_weights(path: Path) -> WeightsFile:
     return weights
 
 
-def bundled_network(
+def bundled_network[S: Settings, N: nn.Module](
     name: str, settings: type[S], build: Callable[[S], N], device: torch.device
 ) -> N:
     """Frozen, and in eval mode. Of the file's config, only `model` is read."""

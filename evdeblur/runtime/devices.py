@@ -7,15 +7,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from evdeblur.data.errors import UserError
 
 from .gpus import unusable_gpu
-
-M = TypeVar("M", bound=torch.nn.Module)
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -231,7 +229,7 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
 
 
-def to_channels_last(model: M) -> M:
+def to_channels_last[M: torch.nn.Module](model: M) -> M:
     """Unlike `Module.to`, this leaves a user's 3-D convolutions alone.
 
     A weight that lies so already keeps its memory, which a CUDA graph may be using.

@@ -8,15 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from tqdm import tqdm
 
 from evdeblur.data.errors import UserError
-
-T = TypeVar("T")
 
 NCCL_GRACE = 60  # seconds that NCCL waits longer than we do
 _NO_ANSWER = (
@@ -42,7 +40,7 @@ class World:
             tqdm.write(message)
             sys.stdout.flush()  # a job's log file would hold it back
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
         if self.size == 1:
             return [value]
@@ -58,7 +56,7 @@ class World:
         dist.all_reduce(shared, dist.ReduceOp.MAX, self.control)
         return shared.tolist()
 
-    def together(self, work: Callable[[], T]) -> T:
+    def together[T](self, work: Callable[[], T]) -> T:
         """Run `work` on every rank. If it fails on one, all fail with its message; none waits."""
         try:
             result = work()

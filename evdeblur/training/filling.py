@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -17,8 +16,6 @@ from evdeblur.runtime.devices import cpu_count, ranks_here
 
 MOST_THREADS = 8  # each holds a whole frame's grid
 
-T = TypeVar("T")
-R = TypeVar("R")
 Stopped = Callable[[], object]
 
 
@@ -59,7 +56,7 @@ def fill(cache: Cache, places: Sequence[Place], stopped: Stopped, reserve: float
         in_threads(add, share, f"Caching samples in {cache.folder}")
 
 
-def shares(items: Sequence[T]) -> list[Sequence[T]]:
+def shares[T](items: Sequence[T]) -> list[Sequence[T]]:
     """A rank does its own share of the work, and then whatever it does not see of the others'.
 
     On a node's own disk, that is the other nodes' work, which the ranks here divide again.
@@ -76,7 +73,7 @@ def local_rank() -> int:
     return int(os.environ.get("LOCAL_RANK", 0))
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+def in_threads[T, R](work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
     count = min(max(cpu_count() // ranks_here(), 1), MOST_THREADS)
     quiet = True if local_rank() else None
     with (

@@ -1,5 +1,6 @@
 """Batches from loader workers, and the signals that ask a run to stop."""
 
+import multiprocessing
 import signal
 import threading
 from collections.abc import Iterable, Iterator
@@ -66,6 +67,14 @@ def default_workers(device: torch.device) -> int:
     return max(min(spare_cores, 12), 1)
 
 
+def _start_method() -> str:
+    """Linux's default, a fork server, would send each worker its own copy of the dataset."""
+    method = multiprocessing.get_start_method()
+    if method == "forkserver":
+        return "fork"
+    return method
+
+
 @contextmanager
 def load_batches(
     clips: Clips, keys: Iterable[list[ClipKey]], workers: int, device: torch.device
@@ -80,6 +89,7 @@ def load_batches(
         sampler=keys,
         num_workers=workers,
         worker_init_fn=_start_worker,
+        multiprocessing_context=_start_method() if workers else None,
         pin_memory=device.type == "cuda",
     )
     batches = iter(loader)

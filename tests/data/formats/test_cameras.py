@@ -5,6 +5,7 @@ import itertools
 import shutil
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -220,10 +221,12 @@ def test_prophesees_hdf5(early, monkeypatch):
         file.create_dataset("CD/events", (9,), records.dtype, **packed).id.write_direct_chunk(
             (0,), b"\0"
         )
+    failing = Mock(**{"load_events.side_effect": OSError("a damaged chunk")})
+    monkeypatch.setitem(sys.modules, "evlib", failing)
     with pytest.raises(UserError, match=r"is Prophesee's compressed HDF5, and evlib .*Convert it"):
         opened("camera")
     monkeypatch.setitem(sys.modules, "evlib", None)
-    with pytest.raises(UserError, match="compressed HDF5, needs the evlib extra"):
+    with pytest.raises(UserError, match=r"compressed HDF5, needs the evlib extra.*Convert it"):
         opened("camera")
 
 
