@@ -103,10 +103,11 @@ def pdflatex():
 
 
 @pytest.fixture
-def offline(monkeypatch):
+def offline(monkeypatch, tmp_path_factory):
     """torchvision's downloads fail, without a connection being tried."""
 
     def fail(*_, **__):
         raise OSError("no network")
 
-    monkeypatch.setattr("torchvision.models._api.load_state_dict_from_url", fail)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+    monkeypatch.setattr("torch.hub.download_url_to_file", fail)

@@ -85,7 +85,7 @@ def gopro(monkeypatch):
 
 
 @pytest.fixture
-def torchvisions_downloads(monkeypatch):
+def torchvisions_downloads(monkeypatch, tmp_path_factory):
     """Random weights of the right shapes."""
     files = {}
     for name in ("vgg19", "alexnet"):
@@ -94,9 +94,13 @@ def torchvisions_downloads(monkeypatch):
         tensors = features.state_dict(prefix="features.")
         url = torchvision.models.get_model_weights(name)["IMAGENET1K_V1"].url
         files[url] = {key: 0.03 * torch.randn(tensor.shape) for key, tensor in tensors.items()}
-    monkeypatch.setattr(
-        "torchvision.models._api.load_state_dict_from_url", lambda url, **_: files[url]
-    )
+
+    def download(url, path, hash_prefix):
+        assert url.endswith(f"-{hash_prefix}.pth")
+        torch.save(files[url], path, _use_new_zipfile_serialization=False)
+
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+    monkeypatch.setattr("torch.hub.download_url_to_file", download)
 
 
 def measured(table, metric="psnr"):

@@ -1,12 +1,14 @@
 """LPIPS (Zhang et al., CVPR 2018), by the `lpips` package."""
 
 import warnings
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from evdeblur.losses.backbones import backbone_features
 from evdeblur.runtime.devices import true_float32
+from evdeblur.runtime.state_dicts import read_tensors
 
 from .metrics import Unavailable
 
@@ -22,7 +24,10 @@ class Lpips:
         backbone = backbone_features({"alex": "alexnet", "vgg": "vgg16"}[net], weights, setting)
         # The package can only download a backbone, so it builds an empty one that is then filled.
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
-            self.model = lpips.LPIPS(net=net, pnet_rand=True, verbose=False)
+            self.model = lpips.LPIPS(net=net, pnet_rand=True, pretrained=False, verbose=False)
+        # Its own loader cannot read its linear layers with torch 2.16.
+        linear = read_tensors(Path(lpips.__file__).parent / "weights" / "v0.1" / f"{net}.pth")
+        self.model.lins.load_state_dict({k.removeprefix("lin"): t for k, t in linear.items()})
         layers = backbone.state_dict()  # "<layer>.weight" there is "slice<k>.<layer>.weight" here
         self.model.net.load_state_dict(
             {k: layers[k.partition(".")[2]] for k in self.model.net.state_dict()}

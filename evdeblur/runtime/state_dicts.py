@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from evdeblur.data.errors import UserError, reading, some
 
+from .legacy_weights import is_legacy, read_legacy
+
 _WRAPPERS = ("params_ema", "params", "state_dict", "model_state_dict", "model")  # the first counts
 
 
@@ -19,7 +21,10 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
         try:
-            content = torch.load(path, "cpu", weights_only=True)
+            if is_legacy(path):
+                content = read_legacy(path)
+            else:
+                content = torch.load(path, "cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             raise UserError(
                 f"{path} is damaged, or holds Python objects besides tensors. It was not opened, "

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 import safetensors.torch
 import spandrel
-import spandrel_extra_arches
 import torch
 from helpers import assert_identical, load_image, results_in, weights_of
 
 import evdeblur
-from evdeblur.baselines.frame_only.architectures import ARCHITECTURES
+from evdeblur.baselines.frame_only.architectures import ARCHITECTURES, EXTRA, import_package
 from evdeblur.baselines.frame_only.local_pooling import LocalMean
 from evdeblur.runtime.devices import to_channels_last
+
+spandrel_extra_arches = import_package(EXTRA, "This test")
 
 SMALL = {
     "NAFNet": {"width": 4, "enc_blk_nums": [1, 2], "dec_blk_nums": [1, 1]},

@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,8 @@ def test_lpips_is_the_packages(net, clip, vgg16, monkeypatch):
         torch.tensor(x / 127.5 - 1).float().permute(2, 0, 1)[None]
         for x in (clip.blurry[0], clip.sharp[0][3])
     ]
+    # The package's own linear layers are in a format that torch 2.16 reads in no other way.
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))
     expected = lpips.LPIPS(net=net, verbose=False)(*pair).item()
     assert scorer(clip.blurry[0], clip.sharp[0][3])["lpips"] == pytest.approx(expected, rel=1e-4)
     assert scorer.protocol.name == {"vgg": "efnet+lpips-vgg", "alex": "efnet"}[net]

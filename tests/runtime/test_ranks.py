@@ -1,5 +1,6 @@
 """Each way for ranks to fail gets its own advice."""
 
+import io
 import time
 
 import pytest
@@ -72,9 +73,9 @@ def test_gpus_use_gloo_where_there_is_no_nccl(connected, monkeypatch):
     assert connected == ["nccl", "gloo"]
 
 
-def test_the_advice_on_a_hung_rank_comes_before_nccl_ends_the_process(
-    connected, monkeypatch, capsys
-):
+def test_the_advice_on_a_hung_rank_comes_before_nccl_ends_the_process(connected, monkeypatch):
+    printed = io.StringIO()  # capsys loses what another thread prints while it is being read
+    monkeypatch.setattr("sys.stderr", printed)
     timeouts = {}
     monkeypatch.setattr(dist, "is_nccl_available", lambda: True)
     monkeypatch.setattr(
@@ -82,11 +83,9 @@ def test_the_advice_on_a_hung_rank_comes_before_nccl_ends_the_process(
     )
     monkeypatch.setattr(dist, "new_group", lambda backend, timeout: timeouts.update(gloo=timeout))
     with join_world(torch.device("cuda", 0), 0.01) as world, world.watched():
-        printed = ""
         deadline = time.monotonic() + 60
-        while "run the same command again" not in printed:
+        while "run the same command again" not in printed.getvalue():
             assert time.monotonic() < deadline
             time.sleep(0.01)  # as a step waits for a GPU that waits for another
-            printed += capsys.readouterr().err
-    assert "error: Another rank died or stopped answering." in printed
+    assert "error: Another rank died or stopped answering." in printed.getvalue()
     assert timeouts["nccl"] > timeouts["gloo"]

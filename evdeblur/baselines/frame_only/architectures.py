@@ -4,7 +4,9 @@ import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
+import torch
 from torch import nn
 
 from evdeblur.data.errors import UserError
@@ -47,8 +49,11 @@ ARCHITECTURES = {
 
 
 def import_package(package: str, needed_by: object) -> Any:
+    # Networks that we do not use warn, and one is decorated with what torch 2.16 no longer has.
+    quiet = warnings.catch_warnings(action="ignore", category=FutureWarning)
+    unscripted = patch.object(torch.jit, "script", lambda function: function, create=True)
     try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of other networks
+        with quiet, unscripted:
             return import_module(package)
     except ImportError as error:
         raise UserError(f"{needed_by} needs {package}: {_HOW_TO_INSTALL[package]}") from error
