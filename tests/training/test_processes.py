@@ -138,11 +138,16 @@ def test_one_job_to_a_run_and_ctrl_c_saves(start, refused):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_two_ranks_match_one_process_and_resume_exactly(model, ranks, cli):
+    """A split batch rounds differently from a whole one, and a longer run magnifies that."""
     settings = MODELS[model]
-    cli("train", *settings, "output=one")
+    cli("train", *settings, "train.steps=3", "output=whole")
+    cli("train", *settings, "train.steps=3", "train.accumulate=2", "output=split")
+    torch.testing.assert_close(weights_of("split"), weights_of("whole"), atol=1e-4, rtol=0)
+
+    cli("train", *settings, "train.accumulate=2", "output=one")
     for job in ranks("train.py", *settings, "output=two"):
         job.ends(0)
-    torch.testing.assert_close(weights_of("two"), weights_of("one"), atol=1e-4, rtol=0)
+    torch.testing.assert_close(weights_of("two"), weights_of("one"), atol=0, rtol=0)
 
     jobs = ranks("train.py", *settings, "output=stopped")
     jobs[0].reach("stopped", 4)
